@@ -1,0 +1,1 @@
+"""Serve, log, review and evaluate MLflow agents on your own machines."""

@@ -1,0 +1,1 @@
+"""The commands, and the place where the parts are put together."""

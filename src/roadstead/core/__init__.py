@@ -1,0 +1,1 @@
+"""Requests, events, their repair, and errors. No I/O."""

@@ -1,0 +1,1 @@
+"""The formats that callers speak. Values in, values out; no I/O."""
