@@ -1,0 +1,1 @@
+"""The example agent and the sample documents that `roadstead demo` serves."""
