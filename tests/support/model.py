@@ -1,0 +1,45 @@
+"""A small real model behind llama.cpp's OpenAI-compatible server. `make test-model` installs both."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.postgres import free_port
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "roadstead-tests"
+WEIGHTS = CACHE / "smollm2-135m.gguf"
+# Greedy and short, so that the answers repeat and come quickly. More threads only fight the other tests.
+SETTINGS = ["--jinja", "--temp", "0", "--n-predict", "80", "--ctx-size", "2048", "--threads", "1"]
+
+
+def is_healthy(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/health", trust_env=False).status_code == 200
+    return False
+
+
+@pytest.fixture(scope="session")
+def real_model_url(tmp_path_factory):
+    program = shutil.which(CACHE / "llama/bin/llama-server") or shutil.which("llama-server")
+    if not program or not WEIGHTS.exists():
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("No real model to test with: `make test-model` installs llama.cpp and a small one")
+
+    port, log = free_port(), tmp_path_factory.mktemp("llama") / "log"
+    url = f"http://127.0.0.1:{port}"
+    command = [program, "--model", WEIGHTS, "--host", "127.0.0.1", "--port", str(port), *SETTINGS]
+    with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not is_healthy(url):
+                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.1)
+            yield f"{url}/v1"
+        finally:
+            process.kill()
