@@ -2,6 +2,7 @@
 
 One thread does all of a process's writing, in the order asked. Reads run on other threads, over connections
 that the database itself keeps read-only. A `Connection` never leaves the function that it is handed to.
+The threads bound the number of connections, so the pools do not, and nothing waits for one.
 """
 
 import asyncio
@@ -53,6 +54,9 @@ class Database:
         except DBAPIError as error:
             message = f"The database {self.label} could not be set up: {first_line(error)}"
             raise RoadsteadError(Code.INTERNAL_ERROR, message) from error
+        except RoadsteadError as error:
+            # Whoever starts the server may see where the database is; a caller may not.
+            raise RoadsteadError(error.code, f"{error.message} {error.detail or ''}".strip()) from error
 
     async def write(self, fn: Callable[[Connection], T]) -> T:
         """Run `fn` in one transaction, which is on disk when this returns and rolled back if `fn` raises."""
@@ -119,7 +123,7 @@ def _parse(text: str) -> URL:
     except (ArgumentError, ValueError):
         raise bad_request(f"The database URL cannot be read. {URL_FORMS}") from None
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        if "@" in (url.host or ""):
+        if "@" in f"{url.host}{url.database}":
             # The rest of the password has been taken for the host, which errors would print.
             raise bad_request("Write an @ in the database's password as %40.")
         query = {**POSTGRES_DEFAULTS, **url.query, "client_encoding": "utf8"}
@@ -134,7 +138,9 @@ def _parse(text: str) -> URL:
 def _postgres_engine(url: URL, *, read_only: bool) -> Engine:
     options = {"postgresql_readonly": True, "isolation_level": "REPEATABLE READ"} if read_only else {}
     try:
-        engine = create_engine(url, pool_pre_ping=True, hide_parameters=True, execution_options=options)
+        engine = create_engine(
+            url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True, execution_options=options
+        )
     except ImportError as error:
         raise bad_request("PostgreSQL needs an extra: pip install 'roadstead[postgres]'") from error
     if not read_only:
@@ -156,6 +162,7 @@ def _sqlite_engine(url: URL, *, read_only: bool) -> Engine:
         "sqlite://",
         creator=lambda: _open_sqlite(path, "ro") if read_only else _open_sqlite_writer(path),
         poolclass=QueuePool,
+        max_overflow=-1,
         hide_parameters=True,
     )
 
