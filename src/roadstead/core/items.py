@@ -1,0 +1,106 @@
+"""Responses items, the one form in which conversations travel inside Roadstead.
+
+They are plain dictionaries, so that fields and types that we do not know pass through.
+"""
+
+import json
+from typing import Any
+
+Json = dict[str, Any]
+Item = Json
+Event = Json
+
+# The event in which a worker hands over an agent's whole reply, or the closing fields of a stream.
+REPLY_EVENT = "roadstead.reply"
+
+_TEXT_PARTS = {"text", "input_text", "output_text"}
+_REASONING_PARTS = {"reasoning", "thinking"}
+
+
+def without_nulls(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def part_text(part: Json) -> str:
+    text = part.get("refusal" if part.get("type") == "refusal" else "text")
+    return text if isinstance(text, str) else ""
+
+
+def text_of(item: Item) -> str:
+    content = item.get("content") or ""
+    return content if isinstance(content, str) else "".join(map(part_text, content))
+
+
+def reasoning_text(item: Item) -> str:
+    return "".join(part_text(part) for field in ("summary", "content") for part in item.get(field) or ())
+
+
+def is_assistant_message(item: Item) -> bool:
+    return item["type"] == "message" and item.get("role") == "assistant"
+
+
+def split_content(content: str | list[Any] | None, text_type: str) -> tuple[list[Json], list[Json]]:
+    """Separate a message's content, in any vendor's spelling, into Responses parts and reasoning parts."""
+    parts: list[Json] = []
+    reasoning: list[Json] = []
+    for part in content if isinstance(content, list) else [] if content is None else [content]:
+        if not isinstance(part, dict):
+            parts.append({"type": text_type, "text": as_text(part)})
+        elif part.get("type", "text") in _TEXT_PARTS:
+            parts.append({**without_nulls(part), "type": text_type, "text": as_text(part.get("text") or "")})
+        elif part["type"] in _REASONING_PARTS:
+            reasoning.extend({"type": "summary_text", "text": text} for text in _thoughts(part))
+        else:
+            parts.append(_media_part(part))
+    return parts, reasoning
+
+
+def _thoughts(block: Json) -> list[str]:
+    if isinstance(block.get("summary"), list):
+        return [part_text(part) for part in block["summary"]]
+    return [as_text(block.get(block["type"]) or block.get("text") or "")]
+
+
+def _media_part(part: Json) -> Json:
+    match part:
+        case {"type": "image_url", "image_url": {"url": url} as image}:
+            return {"type": "input_image", "image_url": url, "detail": image.get("detail") or "auto"}
+        case {"type": "image_url", "image_url": str(url)}:
+            return {"type": "input_image", "image_url": url, "detail": "auto"}
+        case {"type": "file", "file": dict(file)}:
+            return {**file, "type": "input_file"}
+    return part
+
+
+def responses_usage(usage: Json) -> Json:
+    """Token counts in the Responses form, given either form."""
+
+    def count(counts: Json, *names: str) -> int:
+        return next((int(counts[name]) for name in names if counts.get(name) is not None), 0)
+
+    inputs = count(usage, "input_tokens", "prompt_tokens")
+    outputs = count(usage, "output_tokens", "completion_tokens")
+    input_details = usage.get("input_tokens_details") or usage.get("prompt_tokens_details") or {}
+    output_details = usage.get("output_tokens_details") or usage.get("completion_tokens_details") or {}
+    return {
+        "input_tokens": inputs,
+        "input_tokens_details": {**input_details, "cached_tokens": count(input_details, "cached_tokens")},
+        "output_tokens": outputs,
+        "output_tokens_details": {
+            **output_details,
+            "reasoning_tokens": count(output_details, "reasoning_tokens"),
+        },
+        "total_tokens": count(usage, "total_tokens") or inputs + outputs,
+    }
+
+
+def chat_usage(usage: Json) -> Json:
+    return {
+        "prompt_tokens": usage["input_tokens"],
+        "completion_tokens": usage["output_tokens"],
+        "total_tokens": usage["total_tokens"],
+    }

@@ -1,0 +1,280 @@
+"""The state machine that turns what agents really emit into one valid stream and one answer.
+
+What comes out holds these rules, whatever went in:
+- every item is added once, under the next index and an id of its own, and is done once;
+- parts and deltas stand between their item's two events;
+- text is sent once: a done event adds only what its deltas left out;
+- no event speaks of the response as a whole. The encoders write those, from the answer.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from roadstead.core.answer import Answer
+from roadstead.core.errors import Code, RoadsteadError, nonsense
+from roadstead.core.items import REPLY_EVENT, Event, Item, Json, responses_usage, split_content, text_of
+from roadstead.core.outputs import CHANNELS, SUMMARY, TEXT, THOUGHT, Channel, Output
+from roadstead.core.shapes import merge_custom_outputs, shaped, sum_usage
+
+_DELTAS = {f"{channel.event}.delta": channel for channel in CHANNELS} | {"response.reasoning.delta": THOUGHT}
+_TEXT_DONES = {f"{channel.event}.done": channel for channel in CHANNELS} | {
+    "response.reasoning.done": THOUGHT
+}
+_REWRITTEN = {
+    "response.created",
+    "response.queued",
+    "response.in_progress",
+    "response.function_call_arguments.done",
+    *(f"{channel.part_event}.{step}" for channel in CHANNELS for step in ("added", "done")),
+}
+_ID_PREFIXES = {"message": "msg", "function_call": "fc", "function_call_output": "fco", "reasoning": "rs"}
+# A type is written into the stream's `event:` line, where a line break would start an event of its own.
+_EVENT_TYPE = re.compile(r"[\w.:/-]{1,200}")
+
+
+class Repair:
+    def __init__(self, turn_id: str) -> None:
+        # What the agent did wrong, as short words for `roadstead check`.
+        self.faults: set[str] = set()
+        self._id_stem = turn_id.replace("-", "")
+        self._answer = Answer()
+        self._events: list[Event] = []
+        self._outputs: list[Output] = []
+        self._ids: set[str] = set()
+        # By item type and the agent's id for it; under None, the latest of that type.
+        self._known: dict[tuple[str, object], Output] = {}
+        self._calls: dict[str, Output] = {}
+        self._outputs_before_model_call = 0
+        self._handlers: dict[str, Callable[[Event], None]] = {
+            "response.output_item.added": self._item_added,
+            "response.output_item.done": self._item_done,
+            "response.output_text.annotation.added": self._annotation,
+            "response.function_call_arguments.delta": self._arguments,
+            "response.completed": self._model_call_ended,
+            "response.incomplete": self._model_call_ended,
+            "output_item.delta": self._unprefixed,
+            "output_item.done": self._unprefixed,
+            REPLY_EVENT: self._reply,
+            **dict.fromkeys(("error", "response.error", "response.failed"), self._failure),
+            **dict.fromkeys(_TEXT_DONES, self._text_done),
+            **dict.fromkeys(_REWRITTEN, lambda event: None),
+        }
+
+    def feed(self, events: list[Any]) -> None:
+        """Raises at the first event that is an error or makes no sense; what came before it stands."""
+        for event in events:
+            try:
+                self._feed(event)
+            except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+                raise nonsense(f"{type(error).__name__}: {error}, in {event!r:.2000}") from error
+
+    def take(self) -> list[Event]:
+        events = self._events.copy()
+        self._events.clear()
+        return events
+
+    def close(self, *, whole: bool = True) -> Answer:
+        for output in self._outputs:
+            if output.is_open:
+                if whole:
+                    self.faults.add("missing_done")
+                output.close(None, "completed" if whole else "incomplete")
+        self._answer.items = [output.item for output in self._outputs]
+        self._answer.revised = [output.item for output in self._outputs if output.was_revised]
+        return self._answer
+
+    def _feed(self, event: Any) -> None:
+        if type(event) is str:
+            event = {"type": "response.output_text.delta", "delta": event}
+        kind, emitted = event.get("type"), len(self._events)
+        custom_outputs = event.pop("custom_outputs", None)
+        if custom_outputs is not None:
+            self._answer.custom_outputs = merge_custom_outputs(self._answer.custom_outputs, custom_outputs)
+        if channel := _DELTAS.get(kind):
+            self._delta(channel, event)
+        elif kind is not None:
+            self._handlers.get(kind, self._unknown)(event)
+        elif custom_outputs is None:
+            raise ValueError("the event has no type")
+        if custom_outputs:
+            if len(self._events) == emitted:
+                self._events.append({"type": "response.in_progress"})
+            self._events[-1]["custom_outputs"] = custom_outputs
+
+    def _open(self, item_type: str, source_id: object) -> Output | None:
+        output = self._known.get((item_type, source_id))
+        return output if output and output.is_open else None
+
+    def _add(self, item: Item) -> Output:
+        kind, source_id, index = item["type"], item.get("id"), len(self._outputs)
+        item_id = source_id
+        if item_id in self._ids:
+            self.faults.add("repeated_id")
+        if item_id is None or item_id in self._ids:
+            item_id = f"{_ID_PREFIXES.get(kind, 'item')}_{self._id_stem}_{index}"
+        if kind == "function_call":
+            item.setdefault("call_id", f"call_{self._id_stem}_{index}")
+        output = Output({**item, "id": item_id}, index, self._events)
+        self._ids.add(item_id)
+        self._outputs.append(output)
+        self._known[kind, source_id] = self._known[kind, None] = output
+        if kind == "function_call":
+            self._calls[item["call_id"]] = output
+        return output
+
+    def _streaming(self, channel: Channel, source_id: Any) -> Output:
+        kind = channel.item_type
+        return self._open(kind, source_id) or self._add(shaped({"type": kind, "id": source_id})[0])
+
+    def _delta(self, channel: Channel, event: Event) -> None:
+        text, source_id = event.get("delta"), event.get("item_id")
+        if type(text) is str:
+            if text:
+                self._streaming(channel, source_id).write(channel, text, event)
+        elif text is not None:
+            parts, reasoning = split_content(text, "output_text")
+            for blocks, block_channel in ((reasoning, SUMMARY), (parts, channel)):
+                for block in blocks:
+                    self._delta(block_channel, {"item_id": source_id, "delta": block["text"]})
+
+    def _text_done(self, event: Event) -> None:
+        channel = _TEXT_DONES[event["type"]]
+        key = (channel.item_type, event.get("item_id"))
+        output = self._known.get(key)
+        if output is None or (output.is_open and not output.streamed(channel.field)):
+            self._delta(channel, {"item_id": key[1], "delta": event.get(channel.text_key)})
+
+    def _annotation(self, event: Event) -> None:
+        annotation, source_id = dict(event["annotation"]), event.get("item_id")
+        (self._known.get(("message", source_id)) or self._streaming(TEXT, source_id)).annotate(annotation)
+
+    def _arguments(self, event: Event) -> None:
+        # Without its `added` event a call has no name yet; its done event brings everything.
+        if (output := self._open("function_call", event.get("item_id"))) and event.get("delta"):
+            output.write_arguments("" + event["delta"])
+
+    def _item_added(self, event: Event) -> None:
+        for item in shaped(event["item"]):
+            if item.get("id") and (output := self._continued(item)):
+                output.item = {**item, **output.item} | {
+                    key: item[key] for key in {"attachments"} & item.keys()
+                }
+            elif item["type"] != "function_call_output":
+                self._add(item)
+
+    def _item_done(self, event: Event) -> None:
+        if event.get("item") is not None:
+            for item in shaped(event["item"]):
+                self._finish(item)
+        elif output := self._open("message", event.get("item_id")):
+            output.close(None)
+
+    def _finish(self, item: Item) -> None:
+        if item["type"] == "function_call_output":
+            item.setdefault("call_id", next(reversed(self._calls), f"call_{self._id_stem}"))
+            if (call := self._calls.get(item["call_id"])) and call.is_open:
+                call.close(None)
+        output = self._continued(item)
+        if output is None and item["type"] == "message":
+            if self._was_just_said(item):
+                self.faults.add("repeated_text")
+                return
+            output = self._streamed_under_another_id(item)
+        (output or self._add(item)).close(item)
+
+    def _continued(self, item: Item) -> Output | None:
+        """The open item that `item` speaks of."""
+        if item["type"] == "function_call" and "call_id" in item:
+            # MLflow's own helper gives all the calls of one message the same id.
+            call = self._calls.get(item["call_id"])
+            return call if call and call.is_open else None
+        return self._open(item["type"], item.get("id"))
+
+    def _streamed_under_another_id(self, item: Item) -> Output | None:
+        output = self._open("message", None)
+        if output and (streamed := output.streamed().strip()) and text_of(item).strip().startswith(streamed):
+            self.faults.add("done_under_another_id")
+            return output
+        return None
+
+    def _was_just_said(self, item: Item) -> bool:
+        """Whether `item` repeats the last message, or sums up deltas that each came under a new id."""
+        if not self._outputs or not (text := text_of(item)):
+            return False
+        last = self._outputs[-1]
+        if not last.is_open:
+            return (
+                "id" in item
+                and self._known.get(("message", item["id"])) is last
+                and text_of(last.item) == text
+            )
+        pieces = []
+        for output in reversed(self._outputs):
+            if not output.is_open or output.item["type"] != "message":
+                break
+            pieces.append(output.streamed())
+        return len(pieces) > 1 and "".join(reversed(pieces)) == text
+
+    def _unprefixed(self, event: Event) -> None:
+        self.faults.add("unprefixed_event")
+        if event["type"] == "output_item.done":
+            self._item_done(event)
+            return
+        delta = event.get("delta")
+        while isinstance(delta, dict):
+            delta = delta.get("delta", delta.get("text"))
+        self._delta(TEXT, {"item_id": event.get("item_id"), "delta": delta})
+
+    def _model_call_ended(self, event: Event) -> None:
+        """A forwarded end of one model call. Its other fields, such as the prompt, are not for the caller."""
+        response, answer = event.get("response") or {}, self._answer
+        if len(self._outputs) == self._outputs_before_model_call:
+            self._finish_all(response.get("output"))
+        self._outputs_before_model_call = len(self._outputs)
+        if response.get("usage"):
+            answer.usage = sum_usage(answer.usage, responses_usage(response["usage"]))
+        if response.get("custom_outputs") is not None:
+            answer.custom_outputs = merge_custom_outputs(answer.custom_outputs, response["custom_outputs"])
+        answer.finish_reason = _finish_reason(response)
+
+    def _reply(self, event: Event) -> None:
+        reply, answer = event["reply"], self._answer
+        if not isinstance(reply, dict):
+            raise TypeError("the reply is not an object")
+        if reply.get("error") or reply.get("status") == "failed":
+            self._failure(reply)
+        if event.get("whole") and "output" not in reply and "custom_outputs" not in reply:
+            raise ValueError("the reply has neither `output` nor `custom_outputs`")
+        self._finish_all(reply.pop("output", None))
+        if (custom_outputs := reply.pop("custom_outputs", None)) is not None:
+            answer.custom_outputs = merge_custom_outputs(answer.custom_outputs, custom_outputs)
+        if usage := reply.pop("usage", None):
+            answer.usage = responses_usage(usage)
+        answer.finish_reason = _finish_reason(reply) or answer.finish_reason
+        reply.pop("finish_reason", None)
+        answer.fields.update(reply)
+
+    def _finish_all(self, items: Any) -> None:
+        if items is not None and not isinstance(items, list):
+            raise TypeError("`output` is not a list")
+        for item in items or ():
+            self._item_done({"item": dict(item)})
+
+    def _failure(self, event: Event) -> None:
+        raise RoadsteadError(Code.AGENT_FAILED, "The agent reported an error.", detail=f"{event!r:.20000}")
+
+    def _unknown(self, event: Event) -> None:
+        if not _EVENT_TYPE.fullmatch(event["type"]):
+            raise ValueError("the event's type is not a name")
+        item_id = event.get("item_id")
+        if item_id is not None and item_id in self._ids:
+            event["output_index"] = next(o.index for o in reversed(self._outputs) if o.item["id"] == item_id)
+        self._events.append(event)
+
+
+def _finish_reason(reply: Json) -> str | None:
+    if reply.get("status") == "incomplete":
+        filtered = (reply.get("incomplete_details") or {}).get("reason") == "content_filter"
+        return "content_filter" if filtered else "length"
+    return None if reply.get("finish_reason") is None else str(reply["finish_reason"])

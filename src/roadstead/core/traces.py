@@ -1,0 +1,117 @@
+"""A turn's MLflow trace, as the JSON that `mlflow.entities.Trace.from_json` loads.
+
+The worker reports its spans, and the server completes the root with the reduced answer. So a turn whose
+worker died still has a trace.
+"""
+
+import base64
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import msgspec
+
+from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.ids import trace_id
+from roadstead.core.items import Json
+from roadstead.core.jsonio import dumps, loads
+from roadstead.core.request import Request
+
+_PREVIEW_CHARS = 1000
+_LOCATION = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": "0"}}
+_OUTLINE_ATTRIBUTES = ("mlflow.traceRequestId", "mlflow.spanType", "mlflow.chat.tokenUsage")
+_OUTLINE_INFO = ("trace_id", "trace_location", "request_time", "state", "execution_duration_ms")
+
+
+class Spans(msgspec.Struct):
+    """A worker's report. The server passes the children on without reading them."""
+
+    root: Json
+    children: list[msgspec.Raw] = []
+    info: Json = {}
+    usage: Json | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TraceFacts:
+    turn_id: str
+    request: Request
+    reply: str
+    answer: str
+    usage: Json | None
+    error: RoadsteadError | None
+    started_ns: int
+    ended_ns: int
+    metadata: dict[str, str]
+
+
+def build_trace(facts: TraceFacts, spans: Spans | None) -> bytes:
+    spans = spans or Spans(_stand_in_root(facts))
+    root, request, error = spans.root, facts.request, facts.error
+    # The outline shows the root's outputs to the caller, so they are always the caller's own reply.
+    if "mlflow.spanOutputs" in root["attributes"]:
+        root["attributes"]["roadstead.agentOutputs"] = root["attributes"]["mlflow.spanOutputs"]
+    root["attributes"]["mlflow.spanOutputs"] = facts.reply
+    if error and root["status"]["code"] != "STATUS_CODE_ERROR":
+        root["status"] = {"code": "STATUS_CODE_ERROR", "message": error.message}
+
+    metadata = {"mlflow.trace_schema.version": "3"}
+    if request.conversation_id:
+        metadata["mlflow.trace.session"] = request.conversation_id
+    if request.user_id:
+        metadata["mlflow.trace.user"] = request.user_id
+    if usage := spans.usage or facts.usage:
+        counts = {key: count for key, count in usage.items() if isinstance(count, int)}
+        metadata["mlflow.trace.tokenUsage"] = dumps(counts).decode()
+    tags = {"mlflow.traceName": root["name"], **spans.info.get("tags", {})}
+    if error and error.code is Code.CANCELLED:
+        tags["roadstead.cancelled"] = "true"
+
+    started_ns = root["start_time_unix_nano"]
+    info = {
+        "trace_id": trace_id(facts.turn_id),
+        "client_request_id": request.client_request_id or facts.turn_id,
+        "request_preview": (request.question or "")[:_PREVIEW_CHARS],
+        "response_preview": facts.answer[:_PREVIEW_CHARS],
+        "state": "OK",
+        **spans.info,
+        "trace_location": _LOCATION,
+        "request_time": datetime.fromtimestamp(started_ns // 1_000_000 / 1000, UTC),
+        "execution_duration_ms": (root["end_time_unix_nano"] - started_ns) // 1_000_000,
+        "trace_metadata": {**metadata, **spans.info.get("trace_metadata", {}), **facts.metadata},
+        "tags": tags,
+    }
+    if error:
+        info["state"] = "ERROR"
+    return dumps({"info": info, "data": {"spans": [root, *spans.children]}})
+
+
+def outline(trace: bytes | str) -> Json:
+    """A trace for those who may not see prompts, documents and errors: the steps, and their own answer."""
+    whole = loads(trace)
+    spans: list[Json] = []
+    for span in whole["data"]["spans"]:
+        shown = _OUTLINE_ATTRIBUTES if spans else (*_OUTLINE_ATTRIBUTES, "mlflow.spanOutputs")
+        attributes = {key: value for key, value in span["attributes"].items() if key in shown}
+        status = {"code": span["status"]["code"], "message": ""}
+        spans.append({**span, "attributes": attributes, "status": status, "events": [], "links": []})
+    return {"info": {key: whole["info"][key] for key in _OUTLINE_INFO}, "data": {"spans": spans}}
+
+
+def _stand_in_root(facts: TraceFacts) -> Json:
+    turn = bytes.fromhex(facts.turn_id.replace("-", ""))
+    given = {"input": facts.request.input, "custom_inputs": facts.request.custom_inputs}
+    return {
+        "trace_id": base64.b64encode(turn).decode(),
+        "span_id": base64.b64encode(turn[8:]).decode(),
+        "parent_span_id": None,
+        "name": "predict_stream" if facts.request.stream else "predict",
+        "start_time_unix_nano": facts.started_ns,
+        "end_time_unix_nano": facts.ended_ns,
+        "events": [],
+        "status": {"code": "STATUS_CODE_OK", "message": ""},
+        "attributes": {
+            "mlflow.traceRequestId": f'"{trace_id(facts.turn_id)}"',
+            "mlflow.spanType": '"AGENT"',
+            "mlflow.spanInputs": dumps({"request": facts.request.body or given}).decode(),
+        },
+    }
