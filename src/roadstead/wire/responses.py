@@ -1,0 +1,152 @@
+"""The Responses format, in the full shape of the Open Responses specification."""
+
+import time
+from typing import Any
+
+from roadstead.core.answer import Answer
+from roadstead.core.errors import bad_request
+from roadstead.core.items import Event, Item, Json, as_text, split_content, without_nulls
+from roadstead.core.request import Request
+from roadstead.wire.base import Format, Heading
+from roadstead.wire.fields import build_request, check_content, checked, optional, params_of, required
+
+# A response repeats these settings of its request, and must have every one.
+_SETTINGS: Json = {
+    "previous_response_id": None,
+    "instructions": None,
+    "tools": [],
+    "tool_choice": "auto",
+    "truncation": "disabled",
+    "parallel_tool_calls": True,
+    "text": {"format": {"type": "text"}},
+    "top_p": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+    "top_logprobs": 0,
+    "temperature": 1.0,
+    "reasoning": None,
+    "max_output_tokens": None,
+    "max_tool_calls": None,
+    "store": True,
+    "background": False,
+    "service_tier": "default",
+    "metadata": {},
+    "safety_identifier": None,
+    "prompt_cache_key": None,
+}
+_FUNCTION_TOOL = {"description": None, "parameters": None, "strict": None}
+_INCOMPLETE = {"length": {"reason": "max_output_tokens"}, "content_filter": {"reason": "content_filter"}}
+_STATEFUL = ("previous_response_id", "conversation", "background")
+
+
+def _decode(body: Json) -> Request:
+    given = required(body, "input", str, list)
+    given = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    items = [item for number, entry in enumerate(given) for item in _items(entry, f"input[{number}]")]
+    params = params_of(body, "input")
+    for name in _STATEFUL:
+        if params.get(name):
+            raise bad_request(f"`{name}` is not supported. Send the whole conversation in `input`.", name)
+    if params.get("instructions"):
+        items.insert(0, {"type": "message", "role": "system", "content": params["instructions"]})
+    return build_request("responses", body, items, params)
+
+
+def _items(entry: Any, path: str) -> list[Item]:
+    within = f"{path}."
+    item = without_nulls(checked(entry, path, dict))
+    item["type"] = optional(item, "type", str, within=within) or "message"
+    optional(item, "id", str, within=within)
+    match item["type"]:
+        case "message":
+            role = required(item, "role", str, within=within)
+            required(item, "content", str, list, within=within)
+            check_content(item, within)
+            if isinstance(item["content"], list):
+                text_type = "output_text" if role == "assistant" else "input_text"
+                item["content"], reasoning = split_content(item["content"], text_type)
+                if reasoning:
+                    return [{"type": "reasoning", "summary": reasoning}, item]
+        case "function_call":
+            for key in ("call_id", "name"):
+                required(item, key, str, within=within)
+            item["arguments"] = as_text(item.get("arguments", "{}"))
+        case "function_call_output":
+            required(item, "call_id", str, within=within)
+            item.setdefault("output", "")
+    return [item]
+
+
+def _response(heading: Heading, status: str) -> Json:
+    params = heading.request.params
+    response = {
+        "id": heading.id,
+        "object": "response",
+        "created_at": heading.created_at,
+        "completed_at": None,
+        "status": status,
+        "incomplete_details": None,
+        "model": heading.model,
+        "output": [],
+        "error": None,
+        "usage": None,
+        **_SETTINGS,
+    }
+    if params:
+        response.update({key: params[key] for key in params.keys() & _SETTINGS.keys()})
+        response["tools"] = [_FUNCTION_TOOL | t if t["type"] == "function" else t for t in response["tools"]]
+        response["text"] = {**_SETTINGS["text"], **response["text"]}
+        if response["reasoning"] is not None:
+            response["reasoning"] = {"effort": None, "summary": None, **response["reasoning"]}
+    return response
+
+
+def _reply(heading: Heading, answer: Answer) -> Json:
+    details = _INCOMPLETE.get(answer.finish_reason or "")
+    response = _response(heading, "incomplete" if details else "completed")
+    response.update(output=answer.items, usage=answer.usage, incomplete_details=details)
+    response["completed_at"] = int(time.time())
+    for key, value in answer.fields.items():
+        if value is not None and (key in _SETTINGS or key not in response):
+            response[key] = value
+    if answer.custom_outputs is not None:
+        response["custom_outputs"] = answer.custom_outputs
+    return response
+
+
+class _Stream:
+    def __init__(self, heading: Heading) -> None:
+        self._opening = _response(heading, "in_progress")
+        self._sent = 0
+
+    def start(self) -> list[Json]:
+        return self.encode(
+            [{"type": "response.created", "response": self._opening}, {"type": "response.in_progress"}]
+        )
+
+    def encode(self, events: list[Event]) -> list[Json]:
+        for number, event in enumerate(events, start=self._sent):
+            event["sequence_number"] = number
+            if event["type"] == "response.in_progress":
+                event["response"] = self._opening
+        self._sent += len(events)
+        return events
+
+    def finish(self, answer: Answer, reply: Json) -> list[Json]:
+        last = {"type": f"response.{reply['status']}", "response": reply}
+        return self.encode([without_nulls({**last, "custom_outputs": answer.custom_outputs})])
+
+    def fail(self, reply: Json, error: Json) -> list[Json]:
+        # Clients look for the message in different places, so it stands in both.
+        raised = {
+            "type": "error",
+            "error": error,
+            "code": error["code"],
+            "message": error["message"],
+            "param": None,
+        }
+        failed = {**reply, "status": "failed", "error": {"code": error["code"], "message": error["message"]}}
+        return self.encode([raised, {"type": "response.failed", "response": failed}])
+
+
+RESPONSES = Format("responses", _decode, _reply, _Stream)
