@@ -1,0 +1,109 @@
+"""A stream of ChatAgent chunks as Responses events."""
+
+import json
+from typing import Any
+
+from roadstead.core.items import Event, Item, Json, without_nulls
+from roadstead.core.messages import call_item, items_from_message, own_fields
+from roadstead.worker.adapters.base import closing_fields
+from roadstead.worker.encoding import as_dict
+
+_CLOSING_FIELDS = ("usage", "finish_reason")
+
+
+def as_message(value: Any) -> Json:
+    message = as_dict(value)
+    if message.get("tool_calls"):
+        return {**message, "tool_calls": [as_dict(call) for call in message["tool_calls"]]}
+    return message
+
+
+class ChatChunks:
+    """Chunks with one id are one message. No chunk says that a message is over; a tool's result implies it."""
+
+    def __init__(self) -> None:
+        self._open_messages: dict[str | None, Json] = {}
+        self._open_calls: dict[str, Item] = {}
+        self._closing: Json = {}
+
+    def translate(self, given: Any) -> list[Event]:
+        chunk: Json = {"content": given} if isinstance(given, str) else as_dict(given)
+        self._closing.update({name: chunk[name] for name in _CLOSING_FIELDS if chunk.get(name)})
+        if "delta" in chunk:
+            messages = [chunk["delta"]] if chunk["delta"] is not None else []
+        elif "messages" in chunk:
+            messages = chunk["messages"]
+        elif "content" in chunk or "tool_calls" in chunk:
+            messages = [{k: v for k, v in chunk.items() if k not in (*_CLOSING_FIELDS, "custom_outputs")}]
+        elif chunk.keys() & {*_CLOSING_FIELDS, "custom_outputs"}:
+            messages = []
+        else:
+            raise TypeError(f"a chunk needs a `delta`, but has only {sorted(map(str, chunk))}")
+        events = [event for message in messages for event in self._events(as_message(message))]
+        if chunk.get("custom_outputs") is not None:
+            events = events or [{}]
+            events[-1]["custom_outputs"] = chunk["custom_outputs"]
+        return events
+
+    def finish(self) -> list[Event]:
+        calls = [_done({**call, "arguments": ""}) for call in self._open_calls.values()]
+        return [*self._close_messages(), *calls, closing_fields(self._closing)]
+
+    def _events(self, message: Json) -> list[Event]:
+        if message.get("role") == "tool":
+            self._open_calls.pop(message.get("tool_call_id", ""), None)
+            return [*self._close_messages(), *map(_done, items_from_message(message))]
+        message_id, content, calls = (
+            message.get("id"),
+            message.get("content"),
+            message.get("tool_calls") or (),
+        )
+        fields = own_fields(message)
+        events: list[Event] = []
+        if thought := message.get("reasoning_content"):
+            events.append(
+                {"type": "response.reasoning_summary_text.delta", "item_id": message_id, "delta": thought}
+            )
+        if content or (fields.get("attachments") and not calls):
+            item = {**fields, "type": "message", "role": message.get("role") or "assistant"}
+            is_news = item != self._open_messages.get(message_id)
+            if is_news and (fields.keys() - {"id"} or item["role"] != "assistant"):
+                events.append({"type": "response.output_item.added", "item": item})
+            self._open_messages[message_id] = item
+            events.append({"type": "response.output_text.delta", "item_id": message_id, "delta": content})
+            fields = without_nulls({"id": message_id})
+        for call in calls:
+            events += self._call_events(call_item(call, fields))
+        return events
+
+    def _call_events(self, call: Item) -> list[Event]:
+        """A call comes whole, or in pieces of which only the first need have the id and the name."""
+        call_id = call.get("call_id") or ("" if call.get("name") else next(reversed(self._open_calls), ""))
+        events: list[Event] = []
+        if call_id not in self._open_calls:
+            if not call_id or _is_whole_json(call["arguments"]):
+                return [_done(call)]
+            self._open_calls[call_id] = {**call, "id": f"fc_{call_id}"}
+            events.append(
+                {"type": "response.output_item.added", "item": {**self._open_calls[call_id], "arguments": ""}}
+            )
+        delta = {"item_id": f"fc_{call_id}", "delta": call["arguments"]}
+        return [*events, {"type": "response.function_call_arguments.delta", **delta}]
+
+    def _close_messages(self) -> list[Event]:
+        events = [
+            {"type": "response.output_item.done", "item_id": message_id} for message_id in self._open_messages
+        ]
+        self._open_messages.clear()
+        return events
+
+
+def _done(item: Item) -> Event:
+    return {"type": "response.output_item.done", "item": item}
+
+
+def _is_whole_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except ValueError:
+        return False

@@ -1,0 +1,17 @@
+"""The turn that the running code works for."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from roadstead.core.request import Request
+
+
+@dataclass(frozen=True, slots=True)
+class TurnContext:
+    id: str
+    caller: str
+    request: Request
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+current_turn: ContextVar[TurnContext | None] = ContextVar("roadstead_turn", default=None)

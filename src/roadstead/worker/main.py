@@ -1,0 +1,98 @@
+"""A worker's life: load the agent, say so, then run turns until the server goes.
+
+The main thread loads the agent and then runs the event loop. One thread reads the socket.
+"""
+
+import asyncio
+import contextvars
+import gc
+import os
+import signal
+import socket
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from roadstead.core.frames import Kind
+from roadstead.worker import loading, threads
+from roadstead.worker.encoding import to_json
+from roadstead.worker.link import Link
+from roadstead.worker.tracing import Tracer
+from roadstead.worker.turn import Stage, Turn
+
+MAX_THREADS = 1024
+MAX_ASYNC_TURNS = 8192
+
+
+class Worker:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._stage: Stage | None = None
+        self._pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="turn")
+
+    def run(self, source: Path) -> None:
+        # The reader starts first, so a server that dies leaves no worker behind, even one that hangs at load.
+        reader = threading.Thread(target=self._read, name="roadstead-reader", daemon=True)
+        reader.start()
+        try:
+            self._stage = stage = self._load(source)
+        except BaseException as error:
+            self._link.send(0, Kind.LOAD_FAILED, to_json(_users_traceback(error)))
+            reader.join()
+            return
+        capacity = MAX_ASYNC_TURNS if stage.adapter.is_async else MAX_THREADS
+        ready = {"style": stage.adapter.style, "is_async": stage.adapter.is_async, "capacity": capacity}
+        self._link.send(0, Kind.READY, to_json({**ready, "traces": stage.tracer.enabled}))
+        asyncio.set_event_loop(stage.loop)
+        stage.loop.run_forever()
+
+    def _load(self, source: Path) -> Stage:
+        tracer = Tracer(enabled=os.environ.get("ENABLE_MLFLOW_TRACING", "").lower() not in ("false", "0"))
+        tracer.install()
+        threads.carry_turns_into_threads()
+        # What MLflow's import made stays for good. Frozen, it costs the collector nothing.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
+        gc.enable()
+        adapter = loading.load(source)
+        loop = asyncio.new_event_loop()
+        loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
+        return Stage(adapter, self._link, tracer, loop, {})
+
+    def _read(self) -> None:
+        try:
+            for number, kind, payload in self._link.frames():
+                self._obey(number, kind, payload)
+        except ConnectionError:
+            pass
+        except BaseException:
+            traceback.print_exc()
+        # The worker leads a process group, so whatever the agent started goes too.
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    def _obey(self, number: int, kind: int, payload: bytes) -> None:
+        assert self._stage is not None
+        if kind == Kind.START:
+            self._stage.turns[number] = started = Turn(number, self._stage)
+            threads.submit_without_context(self._pool, contextvars.Context().run, started.run, payload)
+        elif turn := self._stage.turns.get(number):
+            if kind == Kind.CREDIT:
+                turn.credit(int(payload))
+            elif kind == Kind.CANCEL:
+                turn.cancel()
+            elif kind == Kind.ABANDON:
+                turn.end()
+
+
+def _users_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    ours = str(Path(__file__).parent)
+    frames = [frame for frame in report.stack if not frame.filename.startswith((ours, "<frozen"))]
+    report.stack = traceback.StackSummary.from_list(frames)
+    return "".join(report.format())
+
+
+def main(descriptor: int, source: str) -> None:
+    os.set_inheritable(descriptor, False)
+    Worker(Link(socket.socket(fileno=descriptor))).run(Path(source))

@@ -1,0 +1,133 @@
+"""Every use of a name that MLflow keeps private. The tests run this against MLflow 2.22 and the newest."""
+
+import base64
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import mlflow
+import mlflow.entities.span
+import mlflow.models.model
+import mlflow.pyfunc
+import mlflow.tracing.provider
+from mlflow.entities import LiveSpan
+from mlflow.tracing.trace_manager import InMemoryTraceManager, _Trace
+from mlflow.tracing.utils import TraceJSONEncoder
+
+_IS_MLFLOW_2 = mlflow.__version__.startswith("2.")
+_OWN_METHODS = "__roadstead_own_methods__"
+_INFO_FIELDS = ("client_request_id", "request_preview", "response_preview")
+_manager = InMemoryTraceManager.get_instance()
+_their_encoder = TraceJSONEncoder()
+
+
+def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
+    """Make MLflow's span API, and so every autolog, use `tracer`, whatever destination the agent sets."""
+    mlflow.tracing.provider._get_tracer = lambda module_name: tracer
+    # MLflow's own cache forgets the oldest trace once 1,000 are open.
+    _manager._traces = {}
+
+    def set_attribute(registry: Any, key: str, value: Any) -> None:
+        registry._span.set_attribute(str(key), encode(value))
+
+    mlflow.entities.span._SpanAttributesRegistry.set = set_attribute
+    # These skip MLflow's search for media to move into separate files: a stored trace holds them itself.
+    LiveSpan.set_inputs = lambda span, value: span._span.set_attribute("mlflow.spanInputs", encode(value))
+    LiveSpan.set_outputs = lambda span, value: span._span.set_attribute("mlflow.spanOutputs", encode(value))
+    mlflow.entities.span.should_compute_cost_client_side = lambda: False
+
+
+def open_trace(otel_trace_id: int, trace_id: str) -> Any:
+    """Returns the object on which `mlflow.update_current_trace` writes."""
+    metadata: dict[str, Any] = {}
+    info = SimpleNamespace(
+        trace_id=trace_id,
+        request_id=trace_id,
+        experiment_id=None,
+        trace_location=None,
+        state=None,
+        tags={},
+        assessments=[],
+        trace_metadata=metadata,
+        request_metadata=metadata,
+        **dict.fromkeys(_INFO_FIELDS),
+    )
+    _manager._traces[trace_id] = _Trace(info)
+    _trace_ids()[otel_trace_id] = trace_id
+    return info
+
+
+def close_trace(otel_trace_id: int, trace_id: str) -> dict[str, Any]:
+    """What the agent said about its trace, as fields of a trace's `info`."""
+    _trace_ids().pop(otel_trace_id, None)
+    info = _manager._traces.pop(trace_id).info
+    said: dict[str, Any] = {name: getattr(info, name) for name in _INFO_FIELDS if getattr(info, name)}
+    for name in ("tags", "trace_metadata"):
+        if labels := getattr(info, name):
+            said[name] = {str(key): str(value) for key, value in list(labels.items())}
+    if info.state is not None:
+        said["state"] = info.state.value
+    if info.assessments:
+        said["assessments"] = [assessment.to_dictionary() for assessment in info.assessments]
+    return said
+
+
+def _trace_ids() -> dict[int, str]:
+    ids: dict[int, str] = (
+        _manager._trace_id_to_request_id if _IS_MLFLOW_2 else _manager._otel_id_to_mlflow_trace_id
+    )
+    return ids
+
+
+def register_span(span: Any, trace_id: str) -> Any:
+    live = LiveSpan(span, trace_id)
+    if trace := _manager._traces.get(trace_id):
+        trace.span_dict[f"{span.context.span_id:016x}"] = live
+    return live
+
+
+def activate(live_span: Any) -> None:
+    mlflow.tracing.provider.set_span_in_context(live_span)
+
+
+def keep_methods_as_written() -> None:
+    """ResponsesAgent wraps each subclass's methods in a span of its own, with an event for every chunk.
+
+    The turn's root span takes its place, so the worker calls the methods as they were before that.
+    """
+    base = mlflow.pyfunc.ResponsesAgent
+    wrap = base.__init_subclass__.__func__
+
+    def remember_and_wrap(cls: type, /, **options: Any) -> None:
+        written = {name: vars(cls)[name] for name in ("predict", "predict_stream") if name in vars(cls)}
+        wrap(cls, **options)
+        setattr(cls, _OWN_METHODS, {vars(cls)[name]: method for name, method in written.items()})
+
+    base.__init_subclass__ = classmethod(remember_and_wrap)
+
+
+def method_as_written(agent: Any, name: str) -> Callable[..., Any]:
+    method: Callable[..., Any] = getattr(agent, name)
+    for cls in type(agent).__mro__:
+        if written := vars(cls).get(_OWN_METHODS, {}).get(getattr(method, "__func__", None)):
+            method = written.__get__(agent)
+            break
+    return method
+
+
+def model_that_was_set() -> Any:
+    return mlflow.models.model.__mlflow_model__
+
+
+def loaded_agent(model: Any) -> Any:
+    """The user's own object behind a loaded pyfunc model."""
+    wrapper = model._model_impl
+    return wrapper.python_model if hasattr(wrapper, "python_model") else wrapper.get_raw_model()
+
+
+def describe(value: Any) -> str:
+    """Text for an object that has no JSON form."""
+    if type(value).__name__ == "Attachment" and hasattr(value, "content_bytes"):
+        return f"data:{value.content_type};base64,{base64.b64encode(value.content_bytes).decode()}"
+    # Printing some libraries' streams reads them; MLflow knows which.
+    return str(value) if _their_encoder._is_safe_to_encode_str(value) else f"<{type(value).__name__}>"
