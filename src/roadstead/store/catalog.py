@@ -1,0 +1,142 @@
+"""Endpoints and their versions: the state that every node tries to reach."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Connection, func, insert, select, update
+
+from roadstead.core.errors import not_found
+from roadstead.core.ids import new_id, now_ms
+from roadstead.core.specs import VersionSpec
+from roadstead.store import views
+from roadstead.store.tables import endpoints, versions
+
+Traffic = dict[str, int]
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    READY = "ready"
+    FAILED = "failed"
+
+
+class EndpointSettings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    # Percentages by version id; the history is what a rollback returns to, oldest first.
+    traffic: Traffic = {}
+    traffic_history: list[Traffic] = []
+    tags: dict[str, str] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    id: str
+    endpoint_id: str
+    number: int
+    name: str
+    spec: VersionSpec
+    state: State
+    message: str
+    style: str | None
+    creator: str
+    created_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    id: str
+    name: str
+    table_prefix: str
+    settings: EndpointSettings
+    creator: str
+    created_at: int
+    updated_at: int
+    versions: tuple[Version, ...]
+
+    def version(self, name: str) -> Version:
+        """By its name, or else by its number."""
+        named = [v for v in self.versions if v.name == name] or [
+            v for v in self.versions if str(v.number) == name
+        ]
+        if not named:
+            known = ", ".join(version.name for version in self.versions) or "none"
+            raise not_found(f"The endpoint {self.name} has no version {name[:80]!r}. Its versions: {known}.")
+        return named[-1]
+
+    def share(self, version: Version) -> int:
+        return self.settings.traffic.get(version.id, 0)
+
+    @property
+    def main_version(self) -> Version | None:
+        """The one with the most traffic."""
+        return max(filter(self.share, self.versions), key=self.share, default=None)
+
+
+def load_endpoints(connection: Connection, *conditions: Any) -> list[Endpoint]:
+    live = [endpoints.c.live_name.is_not(None), *conditions]
+    found: defaultdict[str, list[Version]] = defaultdict(list)
+    query = select(versions).join(endpoints).where(versions.c.removed_at.is_(None), *live)
+    for row in connection.execute(query.order_by(versions.c.number)).mappings():
+        fields = {key: row[key] for key in Version.__annotations__}
+        fields.update(spec=VersionSpec(**row["spec"]), state=State(row["state"]))
+        found[row["endpoint_id"]].append(Version(**fields))
+    loaded = []
+    for row in connection.execute(select(endpoints).where(*live).order_by(endpoints.c.name)).mappings():
+        fields = {key: row[key] for key in Endpoint.__annotations__ if key != "versions"}
+        fields.update(settings=EndpointSettings(**row["settings"]), versions=tuple(found[row["id"]]))
+        loaded.append(Endpoint(**fields))
+    return loaded
+
+
+def lock_endpoint(connection: Connection, name: str) -> Endpoint | None:
+    """The endpoint, which no other transaction can change until this one ends."""
+    named = endpoints.c.live_name == name
+    connection.execute(update(endpoints).where(named).values(updated_at=now_ms()))
+    return next(iter(load_endpoints(connection, named)), None)
+
+
+def add_endpoint(connection: Connection, name: str, creator: str) -> Endpoint:
+    now, prefix = now_ms(), views.choose_prefix(connection, name)
+    endpoint = Endpoint(new_id().replace("-", ""), name, prefix, EndpointSettings(), creator, now, now, ())
+    connection.execute(
+        insert(endpoints).values(
+            id=endpoint.id,
+            name=name,
+            live_name=name,
+            table_prefix=prefix,
+            settings={},
+            creator=creator,
+            created_at=now,
+            updated_at=now,
+        )
+    )
+    views.create_views(connection, endpoint.id, prefix)
+    return endpoint
+
+
+def change_settings(connection: Connection, endpoint: Endpoint, **changes: Any) -> None:
+    settings = endpoint.settings.model_copy(update=changes).model_dump(mode="json")
+    connection.execute(update(endpoints).where(endpoints.c.id == endpoint.id).values(settings=settings))
+
+
+def add_version(
+    connection: Connection, endpoint: Endpoint, spec: VersionSpec, creator: str, name: str | None = None
+) -> Version:
+    latest = connection.scalar(
+        select(func.max(versions.c.number)).where(versions.c.endpoint_id == endpoint.id)
+    )
+    number = (latest or 0) + 1
+    version = Version(
+        new_id(), endpoint.id, number, name or f"v{number}", spec, State.PENDING, "", None, creator, now_ms()
+    )
+    fields = {key: getattr(version, key) for key in Version.__annotations__}
+    connection.execute(insert(versions).values({**fields, "spec": spec.model_dump(exclude_defaults=True)}))
+    return version
+
+
+def change_version(connection: Connection, version_id: str, **changes: Any) -> None:
+    connection.execute(update(versions).where(versions.c.id == version_id).values(**changes))
