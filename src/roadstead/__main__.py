@@ -1,0 +1,3 @@
+from roadstead.cli.main import main
+
+main()

@@ -1,0 +1,130 @@
+"""`roadstead chat`."""
+
+import contextlib
+import sys
+import uuid
+from json import loads
+from typing import TYPE_CHECKING
+
+from cyclopts import App
+
+from roadstead.cli.output import print_json, printable
+from roadstead.core.errors import RoadsteadError, bad_request
+from roadstead.core.items import Event, Item, Json, as_text
+
+if TYPE_CHECKING:
+    from roadstead.client import Client
+
+
+def register(app: App) -> None:
+    app.command(chat)
+
+
+def chat(
+    name: str | None = None,
+    message: str | None = None,
+    /,
+    *,
+    custom_inputs: str | None = None,
+    json: bool = False,
+) -> None:
+    """Talk to an endpoint in the terminal.
+
+    Args:
+        name: The endpoint. It may be left out if there is only one.
+        message: Ask this and stop. Without it, each line that you type is a message.
+        custom_inputs: A JSON object to send with every message.
+        json: Print each whole reply as JSON.
+    """
+    from roadstead.client import Client
+
+    client = Client()
+    conversation = _Conversation(client, name or _only_endpoint(client), _parsed(custom_inputs), as_json=json)
+    if message is not None:
+        conversation.say(message)
+        return
+    is_typed = sys.stdin.isatty()
+    if is_typed:
+        import readline  # noqa: F401  Importing it gives `input` line editing.
+
+        print(f"Talking to {conversation.endpoint}. Ctrl-D ends.")
+    with contextlib.suppress(EOFError, KeyboardInterrupt):
+        while True:
+            line = input("\n> " if is_typed else "").strip()
+            try:
+                if line:
+                    conversation.say(line)
+            except RoadsteadError as error:
+                if not is_typed:
+                    raise
+                print(printable(f"Error: {error.message}\n{error.detail or ''}"), file=sys.stderr)
+
+
+def _parsed(custom_inputs: str | None) -> Json | None:
+    try:
+        return None if custom_inputs is None else dict(loads(custom_inputs))
+    except (TypeError, ValueError):
+        raise bad_request('--custom-inputs must be a JSON object, such as {"region": "north"}.') from None
+
+
+def _only_endpoint(client: "Client") -> str:
+    names: list[str] = [model["id"] for model in client.call("GET", "/v1/models")["data"]]
+    if len(names) != 1:
+        raise bad_request(f"Name an endpoint. You can call: {', '.join(names) or 'none'}.")
+    return names[0]
+
+
+class _Conversation:
+    def __init__(self, client: "Client", endpoint: str, custom_inputs: Json | None, *, as_json: bool) -> None:
+        self.endpoint = endpoint
+        self._client = client
+        self._as_json = as_json
+        self._fields = {"custom_inputs": custom_inputs, "context": {"conversation_id": str(uuid.uuid4())}}
+        self._history: list[Item] = []
+
+    def say(self, text: str) -> None:
+        from roadstead.client import ServerError, path
+
+        asked = [*self._history, {"role": "user", "content": text}]
+        try:
+            for event in self._client.stream(self.endpoint, asked, **self._fields):
+                if event["type"] in ("response.completed", "response.incomplete"):
+                    self._history = asked + event["response"]["output"]
+                    (print_json if self._as_json else _show_sources)(event["response"])
+                elif not self._as_json:
+                    _show(event)
+        except ServerError as error:
+            # Those who manage the endpoint may read the cause from the turn's row.
+            with contextlib.suppress(ServerError):
+                turn = self._client.call(
+                    "GET", path("endpoints", self.endpoint, "turns", str(error.request_id))
+                )
+                error.detail = None if turn["error"] == error.message else turn["error"]
+            raise
+
+
+def _show(event: Event) -> None:
+    match event:
+        case {"type": "response.output_text.delta" | "response.refusal.delta", "delta": text}:
+            print(printable(text), end="", flush=True)
+        case {"type": "response.output_item.done", "item": {"type": "message"}}:
+            print()
+        case {"type": "response.output_item.done", "item": {"name": name, "arguments": arguments}}:
+            print(printable(f"  → {name}({arguments!s:.200})"))
+        case {
+            "type": "response.output_item.done",
+            "item": {"type": "function_call_output", "output": output},
+        }:
+            print(printable(f"  ← {as_text(output):.200}"))
+
+
+def _show_sources(response: Json) -> None:
+    others = dict(response.get("custom_outputs") or {})
+    citations = others.get("citations")
+    if isinstance(citations, list) and all(isinstance(citation, dict) for citation in citations):
+        del others["citations"]
+        for number, citation in enumerate(citations, start=1):
+            source = citation.get("document_uri") or citation.get("doc_uri") or as_text(citation)
+            print(printable(f"{'' if number > 1 else chr(10)}[{number}] {source}"))
+    if others:
+        print(printable(f"\ncustom_outputs: {as_text(others):.2000}"))

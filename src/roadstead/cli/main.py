@@ -1,0 +1,32 @@
+"""The `roadstead` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import sys
+
+from cyclopts import App, Parameter
+
+from roadstead.cli import access, chat, serve, sql
+from roadstead.core.errors import RoadsteadError
+
+
+def build_app() -> App:
+    app = App(
+        name="roadstead",
+        help="Serve, log, review and evaluate MLflow agents on your own machines.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative=()),
+    )
+    for module in (serve, chat, sql, access):
+        module.register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()()
+    except RoadsteadError as error:
+        from roadstead.cli.output import printable
+
+        print(printable("\n".join(filter(None, [f"Error: {error.message}", error.detail]))), file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:
+        sys.exit(1)

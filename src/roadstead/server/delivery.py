@@ -1,0 +1,112 @@
+"""Carries one turn to its HTTP caller, as a single reply or as server-sent events."""
+
+import asyncio
+import contextlib
+
+import msgspec
+
+from roadstead.core.items import Event, Json
+from roadstead.core.levels import Level
+from roadstead.core.traces import outline
+from roadstead.server.http import Exchange
+from roadstead.serving.services import Services
+from roadstead.serving.turn import Turn
+from roadstead.wire.dialects import DONE, error_object
+
+# How long the end of a stream waits for a caller that has stopped reading.
+_LAST_WRITE_SECONDS = 30
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+async def deliver(exchange: Exchange, turn: Turn, services: Services) -> None:
+    stream = _Stream(exchange, turn) if turn.heading.request.stream else None
+    watcher = asyncio.create_task(_watch(exchange, turn, stream, services.settings.keep_alive_seconds))
+    try:
+        await services.invoker.invoke(turn, stream.send if stream else None)
+    finally:
+        watcher.cancel()
+    if stream is not None and (stream.has_begun or turn.error is None):
+        with contextlib.suppress(TimeoutError):
+            await stream.finish()
+    elif turn.error is not None:
+        await exchange.refuse(turn.error)
+    else:
+        await exchange.reply(200, {**turn.reply, **_receipt(exchange, turn)}, _version_header(turn))
+
+
+async def _watch(exchange: Exchange, turn: Turn, stream: "_Stream | None", seconds: float) -> None:
+    """Notices a caller that leaves, and keeps a silent stream's connection open."""
+    while True:
+        try:
+            async with asyncio.timeout(seconds if stream else None):
+                await exchange.receive()
+        except TimeoutError:
+            if stream is not None and turn.run is not None:
+                await stream.keep_alive()
+        else:
+            # With the answer complete there is nothing left to cancel.
+            if turn.run is None or turn.run.end is None:
+                turn.cancel()
+            return
+
+
+def _version_header(turn: Turn) -> list[tuple[bytes, bytes]]:
+    return [(b"served-model-name", turn.version.name.encode())] if turn.version else []
+
+
+def _receipt(exchange: Exchange, turn: Turn) -> Json:
+    trace: object = None
+    if turn.heading.request.return_trace and turn.trace is not None:
+        sees_all = turn.caller.can(Level.CAN_MANAGE, turn.endpoint)
+        trace = msgspec.Raw(turn.trace) if sees_all else outline(turn.trace)
+    return exchange.dialect.receipt(turn.heading.id, trace)
+
+
+class _Stream:
+    """The headers wait for the first event, so that a turn which fails at once gets a real status."""
+
+    def __init__(self, exchange: Exchange, turn: Turn) -> None:
+        self.has_begun = False
+        self._exchange = exchange
+        self._dialect = exchange.dialect
+        self._turn = turn
+        self._encoder = turn.format.stream(turn.heading)
+
+    async def send(self, events: list[Event]) -> None:
+        opening = await self._begin()
+        await self._write(self._dialect.frame(opening + self._encoder.encode(events)))
+
+    async def keep_alive(self) -> None:
+        await self._write(self._dialect.frame(await self._begin()) + self._dialect.keep_alive)
+
+    async def finish(self) -> None:
+        turn, encoder = self._turn, self._encoder
+        chunks = await self._begin() + encoder.encode(turn.closing_events)
+        receipt = _receipt(self._exchange, turn)
+        if turn.error is None:
+            chunks += encoder.finish(turn.answer, turn.reply)
+        else:
+            chunks += encoder.fail(turn.reply, error_object(turn.error, turn.heading.id))
+            if "databricks_output" in receipt:
+                failure = {"error_code": turn.error.code.name, "message": turn.error.message}
+                receipt["databricks_output"]["error"] = failure
+        chunks[-1].update(receipt)
+        aborts = turn.error is not None and self._dialect.aborts_on_failure
+        async with asyncio.timeout(_LAST_WRITE_SECONDS):
+            # The server closes the connection under a response that is left unfinished.
+            await self._write(self._dialect.frame(chunks) + (b"" if aborts else DONE), more=aborts)
+
+    async def _begin(self) -> list[Json]:
+        if self.has_begun:
+            return []
+        self.has_begun = True
+        await self._exchange.start(200, [*_STREAM_HEADERS, *_version_header(self._turn)])
+        return self._encoder.start()
+
+    async def _write(self, data: bytes, *, more: bool = True) -> None:
+        if data:
+            await self._exchange.send({"type": "http.response.body", "body": data, "more_body": more})

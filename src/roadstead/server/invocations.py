@@ -1,0 +1,116 @@
+"""The routes that call an agent. They are plain ASGI, because a framework would cost more than the turn."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from roadstead.auth.principal import Principal
+from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.ids import now_ms
+from roadstead.core.items import Json
+from roadstead.core.jsonio import parse_body
+from roadstead.core.levels import Level
+from roadstead.server.delivery import deliver
+from roadstead.server.http import OPENAI_ROUTES, Exchange
+from roadstead.serving.record import record_bad_request
+from roadstead.serving.services import Services
+from roadstead.serving.turn import Turn
+from roadstead.store.catalog import Endpoint, Version
+from roadstead.store.turns import TurnRow
+from roadstead.wire.base import Format, Heading
+from roadstead.wire.chat_agent import CHAT_AGENT
+from roadstead.wire.chat_completions import CHAT_COMPLETIONS
+from roadstead.wire.fields import kind_of, required
+from roadstead.wire.responses import RESPONSES
+
+_INVOCATIONS = re.compile(r"/serving-endpoints/([^/]+)(?:/served-models/([^/]+))?/invocations/?")
+_OPENAI_FORMATS = {"/responses": RESPONSES, "/chat/completions": CHAT_COMPLETIONS}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """What the path says. On the OpenAI routes it gives the format, and the body names the endpoint."""
+
+    format: Format | None = None
+    endpoint: str | None = None
+    version: str | None = None
+
+
+def target_of(path: str) -> Target | None:
+    if wire_format := _OPENAI_FORMATS.get(OPENAI_ROUTES.get(path, "")):
+        return Target(format=wire_format)
+    match = _INVOCATIONS.fullmatch(path)
+    return Target(endpoint=match[1], version=match[2]) if match else None
+
+
+class Invocation:
+    def __init__(self, exchange: Exchange, target: Target, caller: Principal, services: Services) -> None:
+        self._exchange = exchange
+        self._target = target
+        self._caller = caller
+        self._services = services
+        self._endpoint: Endpoint | None = None
+        self._body: bytes | None = None
+
+    async def answer(self) -> None:
+        try:
+            await deliver(self._exchange, await self._turn(), self._services)
+        except RoadsteadError as error:
+            await self._log_refusal(error)
+            await self._exchange.refuse(error)
+
+    async def _turn(self) -> Turn:
+        target = self._target
+        # Where the path names the endpoint, a caller without access is turned away before the body is read.
+        endpoint = self._admit(target.endpoint) if target.endpoint else None
+        version = endpoint.version(target.version) if endpoint and target.version else None
+        self._body = await self._exchange.body()
+        body = parse_body(self._body)
+        endpoint = endpoint or self._admit(required(_as_object(body), "model", str))
+        wire_format = target.format or _format_of(body, version or endpoint.main_version)
+        heading = Heading(self._exchange.id, endpoint.name, int(time.time()), wire_format.decode(body))
+        return Turn(
+            heading=heading,
+            format=wire_format,
+            caller=self._caller,
+            endpoint=endpoint,
+            version=version,
+            body=self._body,
+        )
+
+    def _admit(self, name: str) -> Endpoint:
+        self._endpoint = self._services.fleet.endpoint(name)
+        self._caller.require(Level.CAN_QUERY, self._endpoint)
+        return self._endpoint
+
+    async def _log_refusal(self, error: RoadsteadError) -> None:
+        log, endpoint = self._services.turn_log, self._endpoint
+        if error.code is not Code.BAD_REQUEST or endpoint is None or self._body is None:
+            log.count_refusal(endpoint.id if endpoint else "", self._caller.name, error.status)
+            return
+        row = TurnRow(
+            id=self._exchange.id,
+            endpoint_id=endpoint.id,
+            requester=self._caller.name,
+            streamed=False,
+            started_at=now_ms(),
+            duration_ms=0,
+            status_code=error.status,
+            request=self._body.decode("utf-8-sig", "replace"),
+            response="",
+        )
+        await record_bad_request(log, row, error)
+
+
+def _as_object(body: Any) -> Json:
+    if not isinstance(body, dict):
+        raise bad_request(f"The body must be a JSON object, not {kind_of(body)}.")
+    return body
+
+
+def _format_of(body: Any, version: Version | None) -> Format:
+    has_messages, has_input = (_as_object(body).get(key) is not None for key in ("messages", "input"))
+    if has_messages == has_input:
+        raise bad_request(f"The body needs `messages` or `input`{', not both' if has_input else ''}.")
+    return RESPONSES if has_input else CHAT_AGENT
