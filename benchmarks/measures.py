@@ -69,7 +69,7 @@ def throughput(run: Run, stream: bool) -> dict[str, float]:
     server = run.server
     # MLflow queues its traces and drops them past 1,000, so its servers get a burst that they can keep.
     slow = server.tracing and not isinstance(server, Roadstead)
-    turns = 240 if slow else 2000 if stream else 4000
+    turns = 240 if slow else 3000 if stream else 10_000
 
     run.send(2 * CONNECTIONS, stream)
     run.await_recorded()
