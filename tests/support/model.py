@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import httpx
 import pytest
 
 from tests.support.postgres import free_port
+from tests.support.server import wait_for
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "roadstead-tests"
 WEIGHTS = CACHE / "smollm2-135m.gguf"
@@ -36,10 +36,8 @@ def real_model_url(tmp_path_factory):
     command = [program, "--model", WEIGHTS, "--host", "127.0.0.1", "--port", str(port), *SETTINGS]
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
-            deadline = time.monotonic() + 120
-            while not is_healthy(url):
-                assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.1)
+            wait_for(lambda: process.poll() is not None or is_healthy(url), what="llama-server")
+            assert process.poll() is None, log.read_text()
             yield f"{url}/v1"
         finally:
             process.kill()
