@@ -1,42 +1,66 @@
 """Turns the sources that `serve` is given into versions that run in place."""
 
 import hashlib
+import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from roadstead.core.errors import bad_request
-from roadstead.core.specs import name_from
+from roadstead.bundles import contents, siblings
+from roadstead.bundles.layout import digest_of, files_in
+from roadstead.bundles.unpack import unpack
+from roadstead.core.errors import RoadsteadError, bad_request
 
-_DOWNLOAD = "import sys, mlflow; mlflow.artifacts.download_artifacts(sys.argv[1], dst_path=sys.argv[2])"
+# A larger file, such as a model's weights, is known by its size and time, so that starting stays quick.
+_MAX_HASHED_BYTES = 1024 * 1024
 
 
 def locate(source: str, data: Path) -> tuple[str, Path]:
     """The endpoint's name, and the file or folder."""
-    if ":/" in source:
-        return _download(source, data)
-    path = Path(source).resolve()
+    path = _download(source, data) if contents.is_uri(source) else contents.local_agent(source)
+    return contents.default_name(source), path
+
+
+def watched_files(path: Path) -> list[Path]:
+    """The files that make up the agent now. An edit may add to them."""
+    if path.is_dir():
+        # Only what MLflow saved: the agent may write into its folder as it runs.
+        saved = ("MLmodel", "requirements.txt", "*.py", "*.pkl", "*.yaml", "*.yml", "code", "artifacts")
+        return sorted({file for pattern in saved for match in path.glob(pattern) for file in files_in(match)})
     if not path.exists():
-        raise bad_request(f"There is no file or folder {source}.")
-    if not (path.suffix == ".py" or (path / "MLmodel").is_file()):
-        raise bad_request(
-            f"{source} is neither a Python file nor a saved model's folder, which holds MLmodel."
-        )
-    return name_from(Path(source).stem if path.is_file() else path.name), path
+        return [path]
+    try:
+        return sorted(contents.own_files(path))
+    except RoadsteadError:
+        # The build reports what is wrong with the requirements. The edit that mends them must be seen.
+        return sorted({*siblings.used_by(path), *path.parent.glob("*.txt")})
 
 
 def fingerprint(path: Path) -> str:
-    return hashlib.sha256((path / "MLmodel" if path.is_dir() else path).read_bytes()).hexdigest()
+    root = contents.folder_of(path)
+    states = [(str(file.relative_to(root)), _state(file)) for file in watched_files(path)]
+    return hashlib.sha256(json.dumps(states).encode()).hexdigest()
 
 
-def _download(uri: str, data: Path) -> tuple[str, Path]:
-    folder = data.absolute() / "models" / hashlib.sha256(uri.encode()).hexdigest()[:16]
-    # In a process of its own, because the server never imports MLflow.
-    done = subprocess.run(
-        [sys.executable, "-c", _DOWNLOAD, uri, folder], capture_output=True, text=True, check=False
-    )
-    found = sorted(folder.rglob("MLmodel"), key=lambda path: len(path.parts))
-    if done.returncode or not found:
-        raise bad_request(f"{uri} could not be fetched: {done.stderr.strip().rpartition(chr(10))[2]}")
-    parts = uri.partition(":/")[2].strip("/").split("/")
-    return name_from(parts[0].partition("@")[0] if uri.startswith("models:") else parts[-1]), found[0].parent
+def _state(file: Path) -> str | None:
+    try:
+        status = file.stat()
+        return (
+            digest_of(file)
+            if status.st_size <= _MAX_HASHED_BYTES
+            else f"{status.st_size} {status.st_mtime_ns}"
+        )
+    except FileNotFoundError:
+        return None
+
+
+def _download(uri: str, data: Path) -> Path:
+    with tempfile.TemporaryDirectory(prefix="roadstead-") as scratch:
+        archive = Path(scratch) / "bundle.tar.gz"
+        # In a process of its own, because the server never imports MLflow.
+        command = [sys.executable, "-P", "-m", "roadstead.bundles.pack", uri, str(archive)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise bad_request(done.stderr.strip().rpartition("\n")[2])
+        return unpack(archive, data.absolute() / "models" / json.loads(done.stdout)["digest"])

@@ -1,16 +1,22 @@
 """Works out how a version's workers are started."""
 
+import asyncio
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from roadstead.bundles.unpack import source_in, unpack
+from roadstead.core.errors import Code, RoadsteadError, not_found
+from roadstead.runtime.builder import WITHHELD
+from roadstead.runtime.environments import python_for
 from roadstead.runtime.logs import Log
+from roadstead.store.blobs import Blobs
 from roadstead.store.catalog import Version
 from roadstead.store.secrets import Vault
 
-_WITHHELD = ("ROADSTEAD_", "DATABRICKS_")
 # What any program needs from its machine.
 _BASICS = (
     *("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"),
@@ -37,22 +43,67 @@ class Launch:
 
 
 class Launcher:
-    def __init__(self, data: Path, vault: Vault) -> None:
+    def __init__(self, data: Path, vault: Vault, blobs: Blobs) -> None:
         self._data = data
         self._vault = vault
+        self._blobs = blobs
+        self._pythons: dict[str, str] = {}
 
     def run_log(self, version: Version) -> Log:
         return Log(self._data / "logs" / version.id / "run.log", echo=version.spec.path is not None)
 
+    def build_log(self, version: Version) -> Log:
+        return Log(self._data / "logs" / version.id / "build.log", echo=version.spec.path is not None)
+
+    def erase_logs(self, version_id: str) -> None:
+        shutil.rmtree(self._data / "logs" / version_id, ignore_errors=True)
+
     async def prepare(self, version: Version) -> Launch:
-        spec = version.spec
-        assert spec.path is not None
-        env = {name: self._vault.unseal(value) for name, value in spec.env.items()}
-        return Launch(sys.executable, Path(spec.path), {**self._inherited(version), **env, **_FIXED})
+        """Unpacks the bundle and builds the environment, unless that was done before."""
+        given = {name: self._vault.unseal(value) for name, value in version.spec.env.items()}
+        log = self.build_log(version)
+        try:
+            source = await self._source(version)
+            python = self._pythons.get(version.id)
+            if python is None or not await asyncio.to_thread(os.path.exists, python):
+                python = await python_for(source, self._data / "environments", log, given)
+        except RoadsteadError as error:
+            # What follows the first line is uv's output, which the log has already.
+            log.note(error.message.partition("\n")[0])
+            raise
+        except OSError as error:
+            log.note(message := f"The server could not prepare the agent's files: {error}")
+            raise RoadsteadError(Code.INTERNAL_ERROR, message) from error
+        self._pythons[version.id] = python
+        env = {**self._inherited(version), **given, **_FIXED}
+        # So that the agent finds the commands that its requirements installed.
+        env["PATH"] = os.pathsep.join([str(Path(python).parent), env.get("PATH", os.defpath)])
+        if python != sys.executable and "PYTHONPATH" not in given:
+            env.pop("PYTHONPATH", None)
+        return Launch(python, source, env)
+
+    async def discard(self, version: Version) -> None:
+        """Removes a deleted version's unpacked files, once its workers have stopped. Its logs stay."""
+        self._pythons.pop(version.id, None)
+        await asyncio.to_thread(shutil.rmtree, self._folder(version), ignore_errors=True)
+
+    def _folder(self, version: Version) -> Path:
+        # Not shared by versions with one bundle, because agents write into their working directory.
+        return self._data / "versions" / version.id
+
+    async def _source(self, version: Version) -> Path:
+        spec, folder = version.spec, self._folder(version)
+        if spec.bundle is None:
+            if spec.path is None or not await asyncio.to_thread(os.path.exists, spec.path):
+                raise not_found(f"There is no file or folder {spec.path} any more.")
+            return Path(spec.path)
+        if folder.exists():
+            return source_in(folder)
+        return await asyncio.to_thread(unpack, await self._blobs.fetch(spec.bundle), folder)
 
     def _inherited(self, version: Version) -> dict[str, str]:
         if version.spec.path is None:
             return {name: os.environ[name] for name in _BASICS if name in os.environ}
         if dropped := sorted(name for name in os.environ if name.startswith("DATABRICKS_")):
             self.run_log(version).note(f"The agent does not inherit {', '.join(dropped)}.")
-        return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+        return {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}

@@ -1,0 +1,1 @@
+"""Bundles: the files of an agent as one archive, addressed by content."""
