@@ -51,13 +51,13 @@ def included(pattern: str, agent: Path) -> dict[str, Path]:
     """The files that one `--include` names, by their names in the bundle."""
     here = Path.cwd()
     root = here if agent.is_dir() else agent.parent
-    matches = _matches(pattern, here)
-    if not any(match.is_relative_to(root) for match in matches):
-        matches = _matches(pattern, root) or matches
-    if not matches:
+    # A pattern is read from the working directory, as a shell would, or else from the agent's folder.
+    found = [_matches(pattern, base) for base in (here, root)]
+    matches = next(filter(None, ([m for m in each if m.is_relative_to(root)] for each in found)), None)
+    if not any(found):
         raise bad_request(f"--include {pattern} matches no file.")
-    if outside := [match for match in matches if not match.is_relative_to(root)]:
-        raise bad_request(f"--include {pattern}: {outside[0]} is outside {root}. Copy it into that folder.")
+    if not matches:
+        raise bad_request(f"--include {pattern} is outside {root}. Copy it into that folder.")
     allowed = [match for match in matches if may_travel(match, root)]
     if not allowed:
         raise bad_request(
@@ -83,7 +83,6 @@ def left_out(agent: Path, taken: Collection[Path]) -> list[str]:
 
 
 def _matches(pattern: str, base: Path) -> list[Path]:
-    if (base / pattern).exists():
-        return [normal(base / pattern)]
     # Path.glob takes no absolute pattern.
-    return [normal(base / name) for name in glob.glob(pattern, root_dir=base, recursive=True)]  # noqa: PTH207
+    names = [pattern] if (base / pattern).exists() else glob.glob(pattern, root_dir=base, recursive=True)  # noqa: PTH207
+    return [normal(base / name) for name in names]

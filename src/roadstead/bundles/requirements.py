@@ -42,6 +42,8 @@ class Requirements:
     # The minor version that a model was saved with. A pickled one runs on no other.
     saved_with: str | None = None
     is_pickled: bool = False
+    # MLflow leaves out of a model's list whatever another entry brings, and that entry may be Roadstead.
+    counts_on_roadstead: bool = False
 
     @property
     def variables(self) -> set[str]:
@@ -149,6 +151,7 @@ def _need(line: str, found: Requirements) -> Need | None:
         raise ValueError(f"{text[:200]!r} is not a requirement") from None
     name = canonicalize_name(requirement.name)
     if name == "roadstead":
+        found.counts_on_roadstead = found.saved_with is not None
         return None
     if requirement.url:
         line = line.replace(requirement.url, _place(requirement.url, found), 1)

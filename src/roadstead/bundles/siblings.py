@@ -66,7 +66,7 @@ def _configs(tree: ast.Module, module: Path, root: Path) -> Iterator[Path]:
         # The path may be written whole, or in pieces as in `HERE / "conf" / "agent.yml"`.
         for end, text in enumerate(texts, 1):
             if text.endswith(_CONFIG_SUFFIXES):
-                spellings = ["/".join(texts[start:end]) for start in range(max(0, end - 4), end)]
+                spellings = ["/".join(texts[start:end]).lstrip("/") for start in range(max(0, end - 4), end)]
                 places = [normal(base / name) for name in spellings for base in (root, module.parent)]
                 yield from [place for place in places if len(place.name) < 255 and place.is_file()][:1]
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib.metadata
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from roadstead.bundles import barred
@@ -38,7 +40,7 @@ class Builder:
         self._lock = lock
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
         inherited.pop("VIRTUAL_ENV", None)
-        self._env = {**inherited, **variables, **_UV_SETTINGS, "PATH": _path_with_pyenv()}
+        self._env = {**inherited, **variables, **_UV_SETTINGS, "PATH": path_with_pyenv()}
         self._secrets = {name: self._env[name] for name in wanted.variables if self._env.get(name)}
 
     async def build(self) -> None:
@@ -100,7 +102,8 @@ class Builder:
             copy = self._scratch / file.relative_to(wanted.root)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
-        self._write("needs", [*wanted.options, *(need.line for need in wanted.needs), *_WORKER_NEEDS])
+        added = [*_WORKER_NEEDS, *(_what_roadstead_brings() if wanted.counts_on_roadstead else ())]
+        self._write("needs", [*wanted.options, *(need.line for need in wanted.needs), *added])
         # Whoever asks for a barred package gets an empty stand-in, which shows in the resolution: the
         # real one is not even downloaded. A marker that is never true takes Roadstead itself out.
         stand_ins = [f"{name} @ {self._stand_in(name).as_uri()}" for name in barred.REPLACEMENTS]
@@ -161,7 +164,13 @@ class Builder:
         return without_credentials(text)
 
 
-def _path_with_pyenv() -> str:
+def _what_roadstead_brings() -> list[str]:
+    """Without versions, so that the agent's own pins decide."""
+    brought = map(Requirement, importlib.metadata.requires("roadstead") or ())
+    return [each.name for each in brought if each.marker is None and each.name != "uv"]
+
+
+def path_with_pyenv() -> str:
     """pyenv's shims run only the selected version, so uv is shown the installed ones instead."""
     root = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     entries = [entry for entry in os.get_exec_path() if Path(entry) != root / "shims"]

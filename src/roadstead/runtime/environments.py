@@ -90,7 +90,7 @@ def _try_lock(descriptor: int) -> bool:
 
 def _key(wanted: Requirements, variables: Mapping[str, str]) -> str:
     parts = [
-        [SERVER_PYTHON, str(wanted.python), wanted.saved_with, wanted.is_pickled],
+        [SERVER_PYTHON, str(wanted.python), wanted.saved_with, wanted.is_pickled, wanted.counts_on_roadstead],
         sorted(need.line for need in wanted.needs),
         sorted(need.line for need in wanted.constraints),
         wanted.options,

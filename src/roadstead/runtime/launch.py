@@ -87,6 +87,9 @@ class Launcher:
         self._pythons.pop(version.id, None)
         await asyncio.to_thread(shutil.rmtree, self._folder(version), ignore_errors=True)
 
+    def erase_logs(self, version_id: str) -> None:
+        shutil.rmtree(self._data / "logs" / version_id, ignore_errors=True)
+
     def _folder(self, version: Version) -> Path:
         # Not shared by versions with one bundle, because agents write into their working directory.
         return self._data / "versions" / version.id
