@@ -1,6 +1,7 @@
 """Every use of a name that MLflow keeps private. The tests run this against MLflow 2.22 and the newest."""
 
 import base64
+import sys
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +11,7 @@ import mlflow.entities.span
 import mlflow.models.model
 import mlflow.pyfunc
 import mlflow.tracing.provider
+import mlflow.types.responses
 from mlflow.entities import LiveSpan
 from mlflow.tracing.trace_manager import InMemoryTraceManager, _Trace
 from mlflow.tracing.utils import TraceJSONEncoder
@@ -19,6 +21,15 @@ _OWN_METHODS = "__roadstead_own_methods__"
 _INFO_FIELDS = ("client_request_id", "request_preview", "response_preview")
 _manager = InMemoryTraceManager.get_instance()
 _their_encoder = TraceJSONEncoder()
+# Only newer versions have it.
+_scope = getattr(sys.modules.get("mlflow.tracing.context"), "_USER_TRACE_CONTEXT", None)
+
+if _IS_MLFLOW_2:
+    # MLflow 3 renamed these. The adapters use the new names, and are imported after this module.
+    for _kind in ("Request", "Response", "StreamEvent"):
+        vars(mlflow.types.responses).setdefault(
+            f"ResponsesAgent{_kind}", getattr(mlflow.types.responses, f"Responses{_kind}", None)
+        )
 
 
 def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
@@ -35,6 +46,27 @@ def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
     LiveSpan.set_inputs = lambda span, value: span._span.set_attribute("mlflow.spanInputs", encode(value))
     LiveSpan.set_outputs = lambda span, value: span._span.set_attribute("mlflow.spanOutputs", encode(value))
     mlflow.entities.span.should_compute_cost_client_side = lambda: False
+    if _IS_MLFLOW_2:
+        _allow_updates_without_a_trace()
+    else:
+        _assess_without_a_store()
+
+
+def _allow_updates_without_a_trace() -> None:
+    """MLflow 2 raises here, so turning traces off would break an agent that tags them."""
+    update = mlflow.update_current_trace
+    mlflow.update_current_trace = lambda *a, **k: update(*a, **k) if mlflow.get_current_active_span() else None
+
+
+def _assess_without_a_store() -> None:
+    """Feedback on the running trace stays in memory, yet MLflow would first make a database beside the agent."""
+    from mlflow.tracing import assessment, client
+
+    class LazyClient(client.TracingClient):  # type: ignore[misc]
+        def __init__(self) -> None:
+            self.tracking_uri = mlflow.get_tracking_uri()
+
+    assessment.TracingClient = LazyClient
 
 
 def open_trace(otel_trace_id: int, trace_id: str) -> Any:
@@ -55,6 +87,14 @@ def open_trace(otel_trace_id: int, trace_id: str) -> Any:
     _manager._traces[trace_id] = _Trace(info)
     _trace_ids()[otel_trace_id] = trace_id
     return info
+
+
+def take_scoped_labels(info: Any) -> None:
+    """`with mlflow.tracing.context(...)` labels the traces that start inside it, but a turn's has already begun."""
+    if _scope is not None and (scope := _scope.get()) is not None:
+        for labels, given in ((info.tags, scope.tags), (info.trace_metadata, scope.metadata)):
+            for key, value in given.items():
+                labels.setdefault(key, value)
 
 
 def close_trace(otel_trace_id: int, trace_id: str) -> dict[str, Any]:
@@ -131,3 +171,43 @@ def describe(value: Any) -> str:
         return f"data:{value.content_type};base64,{base64.b64encode(value.content_bytes).decode()}"
     # Printing some libraries' streams reads them; MLflow knows which.
     return str(value) if _their_encoder._is_safe_to_encode_str(value) else f"<{type(value).__name__}>"
+
+
+def agent_and_context(model: Any) -> tuple[Any, Any]:
+    """Also for flavors that hide their model, and for a function, which MLflow wraps twice."""
+    try:
+        agent = loaded_agent(model)
+    except (AttributeError, NotImplementedError):
+        agent = model._model_impl
+    if isinstance(agent, mlflow.pyfunc.model._FunctionPythonModel):
+        agent = getattr(agent.func, "__wrapped__", agent.func)
+    return agent, getattr(model._model_impl, "context", None)
+
+
+def scoring_input(body: Any, model: Any, *, is_for_scoring: bool) -> tuple[Any, Any]:
+    """A body as MLflow's own server gives it to a logged model. Raises if it does not fit the signature."""
+    from mlflow.pyfunc import scoring_server
+
+    metadata, data, params = model.metadata, body, None
+    schema, params_schema = metadata.get_input_schema(), metadata.get_params_schema()
+    if is_for_scoring:
+        data, params, _ = scoring_server._parse_json_data(dict(body), metadata, schema)
+    elif isinstance(body, dict):
+        data, params = scoring_server._split_data_and_params_for_llm_input(body, params_schema)
+    if metadata._is_signature_from_type_hint():
+        mlflow.pyfunc._enforce_params_schema(params, params_schema)
+        check_against_type_hint(data, model._model_impl.python_model)
+    else:
+        # The check rewrites a dict's values in place.
+        trial = dict(data) if isinstance(data, dict) else data
+        mlflow.pyfunc._validate_prediction_input(trial, params, schema, params_schema, model.loader_module)
+    return data, params
+
+
+def check_against_type_hint(data: Any, agent: Any) -> None:
+    from mlflow.pyfunc.utils import data_validation
+
+    is_function = isinstance(agent, mlflow.pyfunc.model._FunctionPythonModel)
+    written = getattr(agent.func if is_function else agent.predict, "__wrapped__", None)
+    if written and (hint := data_validation._get_func_info_if_type_hint_supported(written)):
+        data_validation._validate_model_input((data,), {}, 0, hint.input_type_hint, hint.input_param_name)
