@@ -13,6 +13,7 @@ from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
 from roadstead.server.delivery import deliver
 from roadstead.server.http import OPENAI_ROUTES, Exchange
+from roadstead.serving import traffic
 from roadstead.serving.record import record_bad_request
 from roadstead.serving.services import Services
 from roadstead.serving.turn import Turn
@@ -22,10 +23,21 @@ from roadstead.wire.base import Format, Heading
 from roadstead.wire.chat_agent import CHAT_AGENT
 from roadstead.wire.chat_completions import CHAT_COMPLETIONS
 from roadstead.wire.fields import kind_of, required
+from roadstead.wire.free_form import FREE_FORM, UNCHANGED
 from roadstead.wire.responses import RESPONSES
 
 _INVOCATIONS = re.compile(r"/serving-endpoints/([^/]+)(?:/served-models/([^/]+))?/invocations/?")
 _OPENAI_FORMATS = {"/responses": RESPONSES, "/chat/completions": CHAT_COMPLETIONS}
+_FREE_FORM_STYLE = "PythonModel"
+_HEADERS_STYLE = "AgentServer"
+_WITHHELD_HEADERS = (
+    "authorization",
+    "proxy-authorization",
+    "cookie",
+    "forwarded",
+    "x-forwarded-",
+    "x-real-ip",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +80,12 @@ class Invocation:
         self._body = await self._exchange.body()
         body = parse_body(self._body)
         endpoint = endpoint or self._admit(required(_as_object(body), "model", str))
+        version = version or self._version_that_decides(endpoint, body)
         wire_format = target.format or _format_of(body, version or endpoint.main_version)
         heading = Heading(self._exchange.id, endpoint.name, int(time.time()), wire_format.decode(body))
+        if wire_format is FREE_FORM and not heading.request.stream:
+            self._exchange.dialect = UNCHANGED
+        reads_headers = version is not None and version.style == _HEADERS_STYLE
         return Turn(
             heading=heading,
             format=wire_format,
@@ -77,7 +93,19 @@ class Invocation:
             endpoint=endpoint,
             version=version,
             body=self._body,
+            headers=_headers_for_agent(self._exchange) if reads_headers else {},
         )
+
+    def _version_that_decides(self, endpoint: Endpoint, body: Any) -> Version | None:
+        """Where the style of a version changes what its turn carries, the turn is routed before it is decoded."""
+        # The catalog may have changed while the body was being read.
+        latest = self._services.fleet.endpoints.get(endpoint.name, endpoint)
+        endpoint = latest if latest.id == endpoint.id else endpoint
+        if not any(
+            v.style in (_FREE_FORM_STYLE, _HEADERS_STYLE) and endpoint.share(v) for v in endpoint.versions
+        ):
+            return None
+        return traffic.route(endpoint, FREE_FORM.decode(body).conversation_id)
 
     def _admit(self, name: str) -> Endpoint:
         self._endpoint = self._services.fleet.endpoint(name)
@@ -110,7 +138,23 @@ def _as_object(body: Any) -> Json:
 
 
 def _format_of(body: Any, version: Version | None) -> Format:
+    style = version.style if version else None
+    if style == _FREE_FORM_STYLE:
+        return FREE_FORM
     has_messages, has_input = (_as_object(body).get(key) is not None for key in ("messages", "input"))
+    if style == _HEADERS_STYLE and not has_messages and not has_input:
+        return FREE_FORM
     if has_messages == has_input:
         raise bad_request(f"The body needs `messages` or `input`{', not both' if has_input else ''}.")
-    return RESPONSES if has_input else CHAT_AGENT
+    return RESPONSES if has_input else CHAT_COMPLETIONS if style == "ChatModel" else CHAT_AGENT
+
+
+def _headers_for_agent(exchange: Exchange) -> dict[str, str]:
+    """Without the caller's credentials, and without what a caller could claim about who they are."""
+    token = exchange.token
+    given = ((name.decode("latin-1"), value.decode("latin-1")) for name, value in exchange.headers.items())
+    return {
+        name: value
+        for name, value in given
+        if not name.replace("_", "-").startswith(_WITHHELD_HEADERS) and not (token and token in value)
+    }

@@ -14,8 +14,12 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from mlflow.exceptions import MlflowException
+
 from roadstead.core.frames import Kind
 from roadstead.worker import loading, threads
+from roadstead.worker.adapters.base import NoAgentError
+from roadstead.worker.adapters.event_loop import report_blocking, users_frames
 from roadstead.worker.encoding import to_json
 from roadstead.worker.link import Link
 from roadstead.worker.tracing import Tracer
@@ -23,6 +27,8 @@ from roadstead.worker.turn import Stage, Turn
 
 MAX_THREADS = 1024
 MAX_ASYNC_TURNS = 8192
+MAX_ERROR_FRAMES = 4
+MAX_ERROR_CHARS = 2000
 
 
 class Worker:
@@ -37,14 +43,16 @@ class Worker:
         reader.start()
         try:
             self._stage = stage = self._load(source)
+            example = loading.example(source, stage.adapter.style)
         except BaseException as error:
-            self._link.send(0, Kind.LOAD_FAILED, to_json(_users_traceback(error)))
+            self._link.send(0, Kind.LOAD_FAILED, to_json(_load_error(error)))
             reader.join()
             return
         capacity = MAX_ASYNC_TURNS if stage.adapter.is_async else MAX_THREADS
         ready = {"style": stage.adapter.style, "is_async": stage.adapter.is_async, "capacity": capacity}
-        self._link.send(0, Kind.READY, to_json({**ready, "traces": stage.tracer.enabled}))
+        self._link.send(0, Kind.READY, to_json({**ready, "traces": stage.tracer.enabled, "example": example}))
         asyncio.set_event_loop(stage.loop)
+        report_blocking(stage.loop)
         stage.loop.run_forever()
 
     def _load(self, source: Path) -> Stage:
@@ -85,12 +93,20 @@ class Worker:
                 turn.end()
 
 
-def _users_traceback(error: BaseException) -> str:
-    report = traceback.TracebackException.from_exception(error)
-    ours = str(Path(__file__).parent)
-    frames = [frame for frame in report.stack if not frame.filename.startswith((ours, "<frozen"))]
-    report.stack = traceback.StackSummary.from_list(frames)
-    return "".join(report.format())
+def _load_error(error: BaseException) -> str:
+    """The cause and the user's own lines. The whole traceback goes to the log."""
+    if isinstance(error, NoAgentError):
+        return str(error)
+    whole = "".join(traceback.format_exception(error))
+    # MLflow wraps whatever a logged model's code raises.
+    while isinstance(error, MlflowException) and error.__cause__ is not None:
+        error = error.__cause__
+    stack = traceback.extract_tb(error.__traceback__)
+    frames = users_frames(stack)[-MAX_ERROR_FRAMES:]
+    if not isinstance(error, SyntaxError | ImportError) and frames[-1:] != stack[-1:]:
+        print(whole, end="", flush=True)
+    cause = "".join(traceback.format_exception_only(error))
+    return "".join(traceback.format_list(frames)) + cause[:MAX_ERROR_CHARS]
 
 
 def main(descriptor: int, source: str) -> None:

@@ -1,7 +1,8 @@
 """What an adapter gives the worker."""
 
 import inspect
-from collections.abc import Callable, Iterable
+import typing
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -62,3 +63,37 @@ def refusal(error: pydantic.ValidationError, within: str = "") -> RoadsteadError
     return bad_request(
         f"This agent cannot take `{path}`: {first['msg'].removeprefix('Value error, '):.200}", path
     )
+
+
+class NoAgentError(Exception):
+    """The source loaded, but what it holds cannot be served."""
+
+
+def place_of(code: Any) -> str:
+    """Where a function or a class is written, for a load error."""
+    try:
+        code = inspect.unwrap(code)
+        return f"{inspect.getfile(code).rpartition('/')[2]}, line {inspect.getsourcelines(code)[1]}"
+    except (OSError, TypeError):
+        return "source unknown"
+
+
+def annotation_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
+    """None where there is none, or where it names something that only a type checker can see."""
+    annotation = parameter.annotation
+    if isinstance(annotation, str):
+        try:
+            return typing.get_type_hints(inspect.unwrap(function)).get(parameter.name)
+        except Exception:
+            return {"dict": dict, "str": str}.get(annotation.partition("[")[0].lower())
+    return None if annotation in (parameter.empty, Any) else annotation
+
+
+def is_dict(annotation: Any) -> bool:
+    kind = typing.get_origin(annotation) or annotation
+    return isinstance(kind, type) and issubclass(kind, Mapping)
+
+
+def yields(function: Callable[..., Any]) -> bool:
+    function = inspect.unwrap(function)
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)

@@ -1,0 +1,161 @@
+"""A compiled LangGraph graph. This module is imported only for an agent that is one."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_messages
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.memory import MemorySaver
+from langgraph.types import Command
+
+from roadstead.core.errors import bad_request
+from roadstead.core.items import Event, Json
+from roadstead.core.messages import items_from_message
+from roadstead.core.request import Request
+from roadstead.worker.adapters import free_form, graph_threads, plain, runnable
+from roadstead.worker.adapters.base import Call, closing_fields
+from roadstead.worker.encoding import as_dict
+
+_INTERRUPT = "__interrupt__"
+
+
+class GraphAdapter:
+    is_async = True
+
+    def __init__(self, graph: Any) -> None:
+        self._graph = graph
+        self._keys = list(runnable.input_schema(graph).get("properties", ()))
+        self._is_chat = "messages" in self._keys or runnable.question_key(self._keys) is not None
+        self.style = "LangGraph" if self._is_chat else free_form.STYLE
+        self._remembers = isinstance(graph.checkpointer, BaseCheckpointSaver)
+        if self._remembers:
+            _make_async(graph.checkpointer)
+
+    def prepare(self, request: Request) -> Call:
+        thread = graph_threads.thread_of(request) if self._remembers else None
+        graph, config = self._graph, runnable.run_config(thread)
+        if self._remembers and thread is None:
+            # Nobody could come back to this thread, so it must not fill the checkpointer.
+            graph = graph.copy(update={"checkpointer": MemorySaver()})
+        if not self._is_chat:
+            body = runnable.own_input(request)
+            return free_form.json_call(body, functools.partial(graph.ainvoke, body, config), streams=False)
+        inputs = runnable.chat_input(request, self._keys)
+        given = dict(inputs)
+        if "messages" in given:
+            try:
+                given["messages"] = convert_to_messages(given["messages"])
+            except (ValueError, KeyError, TypeError) as error:
+                raise bad_request(f"This agent cannot take the messages: {error!s:.200}") from None
+        return Call(
+            name="predict_stream" if request.stream else "predict",
+            inputs=inputs,
+            run=functools.partial(_events, graph, given, config, request, thread is not None),
+            streams=True,
+            translate=lambda events: events,
+        )
+
+
+def _make_async(saver: Any) -> None:
+    """The SQLite and PostgreSQL savers refuse async calls, which async tools need."""
+    for name in ("get_tuple", "put", "put_writes"):
+        code = getattr(getattr(saver, f"a{name}"), "__code__", None)
+        if code and "NotImplementedError" in code.co_names:
+            setattr(saver, f"a{name}", functools.partial(asyncio.to_thread, getattr(saver, name)))
+
+
+async def _events(
+    graph: Any, given: Any, config: Json, request: Request, has_thread: bool
+) -> AsyncIterator[list[Event]]:
+    if has_thread:
+        stored = await graph.aget_state(config)
+        if "resume" in (request.custom_inputs or {}) and any(task.interrupts for task in stored.tasks):
+            given = Command(resume=(request.custom_inputs or {})["resume"])
+        elif "messages" in given:
+            given["messages"] = graph_threads.news(given["messages"], _messages(stored.values))
+    run = _Run()
+    modes = ["values", "updates", "messages"] if request.stream else ["values", "updates"]
+    async with contextlib.aclosing(graph.astream(given, config, stream_mode=modes, subgraphs=True)) as steps:
+        async for path, mode, value in steps:
+            if mode == "messages":
+                yield run.token(value[0])
+            elif mode == "values" and (request.stream or not path):
+                yield run.state(path, value, speaks=request.stream)
+            elif mode == "updates" and not path and isinstance(value, dict):
+                run.interrupts += [interrupt.value for interrupt in value.get(_INTERRUPT, ())]
+    yield run.end()
+
+
+def _messages(state: Any) -> list[BaseMessage]:
+    messages = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", None)
+    return convert_to_messages(messages if isinstance(messages, list) else [messages] if messages else [])
+
+
+class _Run:
+    """A message is part of the answer once it enters the state. A single reply has only the final state's."""
+
+    def __init__(self) -> None:
+        self.interrupts: list[Any] = []
+        self._paths: set[tuple[str, ...]] = set()
+        self._seen: set[object] = set()
+        self._open: dict[str | None, None] = {}
+        self._last_text: Any = None
+        self._has_answered = False
+        self._final: Any = {}
+
+    def token(self, chunk: Any) -> list[Event]:
+        if not isinstance(chunk, AIMessageChunk) or not (content := runnable.spoken(chunk.content)):
+            return []
+        self._open[chunk.id] = None
+        return [{"type": "response.output_text.delta", "item_id": chunk.id, "delta": content}]
+
+    def state(self, path: tuple[str, ...], state: Any, *, speaks: bool) -> list[Event]:
+        if not path:
+            self._final = state
+        if path not in self._paths:
+            # The first state of a graph, or of a sub-agent, is what it was given.
+            self._paths.add(path)
+            self._unseen(state)
+            return []
+        return self._said(state) if speaks else []
+
+    def end(self) -> list[Event]:
+        events = self._said(self._final)
+        state = {key: value for key, value in as_dict(self._final).items() if key != _INTERRUPT}
+        if (
+            not self._has_answered
+            and not self.interrupts
+            and (plain.answer_name(state) or "messages" not in state)
+        ):
+            events += runnable.reply_of({**state, "messages": None} if "messages" in state else state)
+            state = {}
+        events += [{"type": "response.output_item.done", "item_id": item_id} for item_id in self._open]
+        outputs = dict(state.get("custom_outputs") or {})
+        if self.interrupts:
+            outputs["interrupts"] = self.interrupts
+        return [*events, closing_fields({"custom_outputs": outputs or None})]
+
+    def _unseen(self, state: Any) -> list[BaseMessage]:
+        keyed = {m.id or (place, str(m.content)): m for place, m in enumerate(_messages(state))}
+        unseen = [message for key, message in keyed.items() if key not in self._seen]
+        self._seen.update(keyed)
+        return unseen
+
+    def _said(self, state: Any) -> list[Event]:
+        events = []
+        for message in self._unseen(state):
+            if not isinstance(message, AIMessage | ToolMessage):
+                continue
+            fields = runnable.chat_message(message)
+            text = None if isinstance(message, ToolMessage) or message.tool_calls else fields["content"]
+            # A supervisor often hands on its sub-agent's last words as a new message.
+            if text is None or text != self._last_text or message.id in self._open:
+                events += [
+                    {"type": "response.output_item.done", "item": i} for i in items_from_message(fields)
+                ]
+            self._open.pop(message.id, None)
+            self._last_text, self._has_answered = text, True
+        return events
