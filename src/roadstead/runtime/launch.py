@@ -55,9 +55,6 @@ class Launcher:
     def build_log(self, version: Version) -> Log:
         return Log(self._data / "logs" / version.id / "build.log", echo=version.spec.path is not None)
 
-    def erase_logs(self, version_id: str) -> None:
-        shutil.rmtree(self._data / "logs" / version_id, ignore_errors=True)
-
     async def prepare(self, version: Version) -> Launch:
         """Unpacks the bundle and builds the environment, unless that was done before."""
         given = {name: self._vault.unseal(value) for name, value in version.spec.env.items()}
