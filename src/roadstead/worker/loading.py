@@ -43,7 +43,7 @@ def _from_saved_model(folder: Path) -> Adapter:
     model = mlflow.pyfunc.load_model(str(folder))
     agent, context = mlflow_private.agent_and_context(model)
     if inspect.isroutine(agent):
-        if handlers := AgentServerAdapter.if_registered([]):
+        if handlers := AgentServerAdapter.if_registered([], agent):
             return handlers
         if _is_servable(agent) and (adapter := FunctionAdapter(agent)).style != free_form.STYLE:
             return adapter
@@ -53,8 +53,7 @@ def _from_saved_model(folder: Path) -> Adapter:
 def _from_file(file: Path) -> Adapter:
     module = _import(file)
     agent = mlflow_private.model_that_was_set()
-    handlers = AgentServerAdapter.if_registered(list(vars(module).values()))
-    if handlers and (agent is None or inspect.isroutine(agent)):
+    if handlers := AgentServerAdapter.if_registered(list(vars(module).values()), agent):
         return handlers
     agent = _agent_in(module) if agent is None else agent
     agent = _instance(agent) if inspect.isclass(agent) else agent

@@ -48,12 +48,14 @@ class AgentServerAdapter:
         self.is_async = all(is_async(handler.run) for handler in self._handlers)
 
     @classmethod
-    def if_registered(cls, values: list[Any]) -> "AgentServerAdapter | None":
+    def if_registered(cls, values: list[Any], chosen: Any) -> "AgentServerAdapter | None":
         """`values` are those of the agent's module. The handlers may stand in any module that it imported."""
         package = sys.modules.get("mlflow.genai.agent_server")
-        if package and (package.get_invoke_function() or package.get_stream_function()):
-            return cls(package, values)
-        return None
+        functions = [package.get_invoke_function(), package.get_stream_function()] if package else []
+        written = [inspect.unwrap(function) for function in functions if function]
+        # What `set_model` chose stands, unless it is one of the handlers.
+        is_chosen = chosen is None or (inspect.isfunction(chosen) and inspect.unwrap(chosen) in written)
+        return cls(package, values) if written and is_chosen else None
 
     def prepare(self, request: Request) -> Call:
         turn = current_turn.get()

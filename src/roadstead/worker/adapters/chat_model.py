@@ -45,7 +45,7 @@ class ChatModelAdapter:
 
 def _params(request: Request) -> Json:
     """ChatParams refuses what OpenAI's clients send: a whole number for a float, and one `stop` string."""
-    params = {
+    params: Json = {
         name: float(value) if name in _FLOATS and type(value) is int and abs(value) < 1e300 else value
         for name, value in request.params.items()
     }

@@ -160,7 +160,7 @@ class _Pieces:
             chunk = chunk[name]
         if isinstance(chunk, AIMessageChunk):
             if chunk.tool_call_chunks:
-                calls = AIMessageChunk("", tool_call_chunks=chunk.tool_call_chunks)
+                calls = AIMessageChunk(content="", tool_call_chunks=chunk.tool_call_chunks)
                 self._gathered = self._gathered + calls if self._gathered else calls
             content = spoken(chunk.content)
         elif isinstance(chunk, str):
