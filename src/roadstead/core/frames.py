@@ -11,6 +11,8 @@ HEADER = struct.Struct("<IQB")
 # A turn's events stop once this many of their bytes are unread, so a slow reader pauses the agent.
 WINDOW_BYTES = 256 * 1024
 MAX_ANSWER_BYTES = 64 * 1024 * 1024
+# Well below the gigabyte that either database takes in one value.
+MAX_TRACE_CHARS = 256 * 1024 * 1024
 
 
 class Kind(IntEnum):
@@ -19,12 +21,14 @@ class Kind(IntEnum):
     CREDIT = 2  # so many bytes of events have been read
     CANCEL = 3  # stop at the next chance
     ABANDON = 4  # the turn is stuck: end it now, with the spans so far
+    PING = 5
 
     # From the worker.
     READY = 11
     LOAD_FAILED = 12
     EVENTS = 13  # events, each followed by a comma
     END = 14
+    PONG = 15  # sent from the event loop, so it shows that async turns can run
 
 
 def frame(number: int, kind: Kind, payload: bytes = b"") -> bytes:

@@ -80,11 +80,12 @@ class Pool:
         self._used_at = time.monotonic()
         self._demand = self._demand or int(not self._is_closing)
         while True:
-            usable = [worker for worker in self.workers if worker.takes_turns]
+            # A turn does better to wait for a worker that is starting than behind one that may never go on.
+            usable = [w for w in self.workers if w.takes_turns and not (w.is_stalled and self._starting)]
             if not usable:
                 await self._wait_for_start()
                 continue
-            worker = min(usable, key=lambda candidate: len(candidate.runs))
+            worker = min(usable, key=lambda candidate: (candidate.is_stalled, len(candidate.runs)))
             if len(worker.runs) >= worker.ready.capacity:
                 raise _too_busy()
             return worker
@@ -177,13 +178,18 @@ class Pool:
         serving = [worker for worker in self.workers if worker.takes_turns]
         cpu = sum(worker.cpu_seconds for worker in serving)
         self._measured = (now, cpu)
+        for worker in serving:
+            worker.check_pulse(now)
         running = sum(len(worker.runs) for worker in serving)
         if running or self._waiters:
             self._used_at = now
         is_hot = running > len(serving) and (cpu - cpu_then) / (now - then) > 0.7 * len(serving)
         is_full = running > 0.75 * sum(worker.ready.capacity for worker in serving)
         self._busy_ticks = self._busy_ticks + 1 if (is_hot or is_full) and not self._is_closing else 0
-        if self._busy_ticks >= _BUSY_TICKS_BEFORE_GROWING:
+        if serving and all(worker.is_stalled for worker in serving) and not self._is_closing:
+            # One past the limit, or a single blocking call could hold up every caller until its time is up.
+            self._demand, self._demanded_at = min(len(serving), self._limits.max_workers) + 1, now
+        elif self._busy_ticks >= _BUSY_TICKS_BEFORE_GROWING:
             self._demand, self._demanded_at = min(len(serving) + 1, self._limits.max_workers), now
             self._busy_ticks = 0
         elif now - self._used_at > self._limits.idle_seconds:

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import itertools
 import os
 import signal
 import socket
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -21,6 +23,7 @@ from roadstead.runtime.launch import Launch
 from roadstead.runtime.logs import Log
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
+_STALL_SECONDS = 5
 
 
 class LoadError(Exception):
@@ -32,6 +35,7 @@ class Ready(msgspec.Struct):
     capacity: int
     is_async: bool
     traces: bool
+    example: dict[str, Any] | None = None
 
 
 class End(msgspec.Struct):
@@ -95,6 +99,8 @@ class Worker(asyncio.Protocol):
         self.is_alive = True
         # A stuck turn holds one of its threads, or its whole event loop, for good.
         self.is_stuck = False
+        # Its event loop, or its whole interpreter, has been held up for a while. It may recover.
+        self.is_stalled = False
         self.takes_turns = True
         self.started_at = time.monotonic()
         self.cpu_seconds = 0.0
@@ -105,7 +111,9 @@ class Worker(asyncio.Protocol):
         self._loaded: asyncio.Future[Ready] = asyncio.get_running_loop().create_future()
         self._last_output = b""
         self._is_stopping = False
+        self._pinged_at: float | None = None
         self._watcher: asyncio.Task[None] | None = None
+        self._lifeline: socket.socket | None = None
 
     async def start(self, launch: Launch, load_seconds: float) -> None:
         """Returns once the agent can answer."""
@@ -113,7 +121,7 @@ class Worker(asyncio.Protocol):
         ours, theirs = socket.socketpair()
         self._transport, _ = await loop.create_unix_connection(lambda: self, sock=ours)
         try:
-            with theirs:
+            with theirs, self._new_lifeline() as lifeline:
                 self._process = await asyncio.create_subprocess_exec(
                     *(launch.python, str(_BOOT), str(theirs.fileno()), str(launch.source)),
                     cwd=launch.folder,
@@ -121,10 +129,11 @@ class Worker(asyncio.Protocol):
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=asyncio.subprocess.STDOUT,
-                    pass_fds=[theirs.fileno()],
+                    pass_fds=[theirs.fileno(), lifeline.fileno()],
                     start_new_session=True,
                 )
-            self._watcher = asyncio.create_task(self._watch())
+                self._watcher = asyncio.create_task(self._watch())
+                _kill_group_when_cut(lifeline, self._process.pid)
             self.ready = await asyncio.wait_for(self._loaded, load_seconds)
         except BaseException as error:
             await self.stop()
@@ -150,6 +159,13 @@ class Worker(asyncio.Protocol):
             if not self.runs and not self.takes_turns:
                 self._on_change()
 
+    def check_pulse(self, now: float) -> None:
+        if self._pinged_at is not None:
+            self.is_stalled = now - self._pinged_at >= _STALL_SECONDS
+        elif self.runs:
+            self._pinged_at = now
+            self.send(0, Kind.PING)
+
     def mark_stuck(self, *, answers: bool) -> None:
         """If it still answers, and has other threads, it serves until its replacement is ready."""
         self._log.note("A turn did not stop when told to. Its worker is being replaced.")
@@ -159,7 +175,7 @@ class Worker(asyncio.Protocol):
 
     async def stop(self) -> None:
         self._is_stopping, self.takes_turns = True, False
-        self._transport.abort()
+        self._disconnect()
         if self._watcher is not None:
             self._kill()
             await asyncio.shield(self._watcher)
@@ -194,11 +210,23 @@ class Worker(asyncio.Protocol):
                 end = End(error=f"The worker's report could not be read: {error}")
             self.cpu_seconds = max(self.cpu_seconds, end.cpu_seconds)
             self.finish(number, end)
+        elif kind == Kind.PONG:
+            self._pinged_at, self.is_stalled = None, False
         elif not self._loaded.done():
             if kind == Kind.READY:
                 self._loaded.set_result(msgspec.json.decode(payload, type=Ready))
             else:
                 self._loaded.set_exception(LoadError(loads(payload)))
+
+    def _new_lifeline(self) -> socket.socket:
+        """Nothing is ever sent on it. The server holds one end until it has done with the worker, or dies."""
+        self._lifeline, theirs = socket.socketpair()
+        return theirs
+
+    def _disconnect(self) -> None:
+        self._transport.abort()
+        if self._lifeline is not None:
+            self._lifeline.close()
 
     def _kill(self) -> None:
         if self.is_alive:
@@ -219,7 +247,7 @@ class Worker(asyncio.Protocol):
         await asyncio.wait([copying], timeout=1)
         copying.cancel()
         self.is_alive = False
-        self._transport.abort()
+        self._disconnect()
         cause = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         death = "The worker was stopped." if self._is_stopping else f"The worker {cause}."
         if not self._is_stopping:
@@ -231,3 +259,13 @@ class Worker(asyncio.Protocol):
         for number in list(self.runs):
             self.finish(number, End(crash=death))
         self._on_change()
+
+
+def _kill_group_when_cut(lifeline: socket.socket, group: int) -> None:
+    """A worker leaves when the server goes, unless native code holds its interpreter. Linux can end even that one."""
+    if sys.platform == "linux":
+        # The worker may have gone already.
+        with contextlib.suppress(ProcessLookupError):
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)

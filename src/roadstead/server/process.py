@@ -7,14 +7,53 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from roadstead.server.app import App
 from roadstead.serving.services import Services
 
 # After the turns are interrupted: the time for their rows, and for connections that will not close.
 _LAST_SECONDS = 10
+MAX_HEADER_BYTES = 64 * 1024
+_HEADERS_TOO_LARGE = (
+    b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+)
+
+
+class _BoundedProtocol(HttpToolsProtocol):
+    """Uvicorn keeps headers of any size, and waits for them for ever, before any token can be checked."""
+
+    _header_bytes = 0
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
+
+    def data_received(self, data: bytes) -> None:
+        # Only a request whose headers are complete stops the idle connection's timer; stray bytes do not.
+        idle_timer, self.timeout_keep_alive_task = self.timeout_keep_alive_task, None
+        self._header_bytes += len(data)
+        super().data_received(data)
+        if self.cycle is None or self.cycle.response_complete:
+            self.timeout_keep_alive_task = idle_timer
+        elif idle_timer is not None:
+            idle_timer.cancel()
+        if self._header_bytes > MAX_HEADER_BYTES and not self.transport.is_closing():
+            self.transport.write(_HEADERS_TOO_LARGE)
+            self.transport.close()
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
 
 
 class HttpServer(uvicorn.Server):
@@ -22,7 +61,7 @@ class HttpServer(uvicorn.Server):
         config = uvicorn.Config(
             App(services),
             interface="asgi3",
-            http="httptools",
+            http=_BoundedProtocol,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -43,6 +82,10 @@ class HttpServer(uvicorn.Server):
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self.stop)
+        if sys.platform == "linux":
+            # Closing a connection waits for its last bytes, which a caller that never reads would hold for ever.
+            patience_ms = int(min(self._services.settings.turn_seconds + 60, 86_400) * 1000)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_ms)
         await self.serve([listener])
 
     def stop(self) -> None:
@@ -56,8 +99,12 @@ class HttpServer(uvicorn.Server):
             print("Waiting for the turns under way. Press Ctrl-C again to end them.", file=sys.stderr)
 
     def _interrupt(self) -> None:
+        loop = asyncio.get_running_loop()
         self._services.invoker.interrupt_all()
-        asyncio.get_running_loop().call_later(_LAST_SECONDS, self._drop_connections)
+        # A request whose body was still arriving becomes a turn later, and needs its row too.
+        for second in range(1, _LAST_SECONDS):
+            loop.call_later(second, self._services.invoker.interrupt_all)
+        loop.call_later(_LAST_SECONDS, self._drop_connections)
 
     def _drop_connections(self) -> None:
         self.force_exit = True

@@ -4,6 +4,7 @@ Any thread may post. Whoever holds the write lock sends everything that waits in
 free under load and adds no delay when idle.
 """
 
+import asyncio
 import os
 import socket
 import threading
@@ -21,14 +22,22 @@ class Link:
         self._write_lock = threading.Lock()
         self._alarm: SimpleQueue[None] = SimpleQueue()
         self._alarm_is_set = False
+        self._loop: asyncio.AbstractEventLoop | None = None
         threading.Thread(target=self._write_when_woken, name="roadstead-writer", daemon=True).start()
+
+    def answer_pings_on(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
 
     def frames(self) -> Iterator[tuple[int, int, bytes]]:
         """Ends when the server has gone."""
         reader = self._socket.makefile("rb", buffering=1 << 16)
         while len(header := reader.read(HEADER.size)) == HEADER.size:
             length, number, kind = HEADER.unpack(header)
-            yield number, kind, reader.read(length)
+            payload = reader.read(length)
+            if kind != Kind.PING:
+                yield number, kind, payload
+            elif self._loop is not None:
+                self._loop.call_soon_threadsafe(self.send, 0, Kind.PONG, b"")
 
     def post(self, number: int, kind: Kind, payload: bytes) -> None:
         self._waiting.append((number, kind, payload))

@@ -55,7 +55,9 @@ def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
 def _allow_updates_without_a_trace() -> None:
     """MLflow 2 raises here, so turning traces off would break an agent that tags them."""
     update = mlflow.update_current_trace
-    mlflow.update_current_trace = lambda *a, **k: update(*a, **k) if mlflow.get_current_active_span() else None
+    mlflow.update_current_trace = lambda *a, **k: (
+        update(*a, **k) if mlflow.get_current_active_span() else None
+    )
 
 
 def _assess_without_a_store() -> None:

@@ -74,7 +74,7 @@ class Span(otel.Span, ReadableSpan):
     ) -> None:
         facts = {
             "exception.type": type(exception).__name__,
-            "exception.message": str(exception),
+            "exception.message": message_of(exception),
             "exception.stacktrace": "".join(traceback.format_exception(exception)),
         }
         self.add_event("exception", {**facts, **(attributes or {})}, timestamp)
@@ -108,6 +108,13 @@ class Span(otel.Span, ReadableSpan):
                 for link in self._links
             ],
         }
+
+
+def message_of(exception: BaseException) -> str:
+    try:
+        return str(exception)
+    except Exception:
+        return "<its text could not be made>"
 
 
 def _encoded(context: otel.SpanContext) -> str:

@@ -11,11 +11,12 @@ import mlflow
 from mlflow.entities import Experiment
 from opentelemetry import trace as otel
 
+from roadstead.core.frames import MAX_TRACE_CHARS
 from roadstead.core.ids import trace_id
 from roadstead.core.items import Json
 from roadstead.worker import mlflow_private
 from roadstead.worker.encoding import attribute_json
-from roadstead.worker.spans import Span
+from roadstead.worker.spans import Span, message_of
 
 _SAMPLED = otel.TraceFlags(otel.TraceFlags.SAMPLED)
 _NO_STATE = otel.TraceState()
@@ -46,25 +47,80 @@ class Trace:
             name, parent if parent.trace_id == self._otel_id else self.root.context, start_time
         )
         mlflow_private.register_span(span, self.id)
+        mlflow_private.take_scoped_labels(self.info)
         return span
 
     def close(self, error: BaseException | None) -> Json:
         self.is_open = False
         if error is not None:
             self.root.record_exception(error)
-            self.root.set_status(otel.StatusCode.ERROR, f"{type(error).__name__}: {error}")
+            self.root.set_status(otel.StatusCode.ERROR, f"{type(error).__name__}: {message_of(error)}")
         elif self.root.status.is_unset:
             self.root.set_status(otel.StatusCode.OK)
         self.root.end()
         now, encoded_id = time.time_ns(), b64encode(self._otel_id.to_bytes(16, "big")).decode()
-        root, *children = [span.as_mlflow_dict(encoded_id, now) for span in self._spans.copy()]
+        spans = [span.as_mlflow_dict(encoded_id, now) for span in self._spans.copy()]
+        _nest_client_calls(spans)
+        if _shorten(spans):
+            self.info.tags["roadstead.shortened"] = "true"
         info = mlflow_private.close_trace(self._otel_id, self.id)
-        return {"root": root, "children": children, "info": info, "usage": _usage([root, *children])}
+        return {"root": spans[0], "children": spans[1:], "info": info, "usage": _usage(spans)}
 
     def _new_span(self, name: str, parent: otel.SpanContext | None, start_time: int | None) -> Span:
         context = otel.SpanContext(self._otel_id, _random.getrandbits(63) + 1, False, _SAMPLED, _NO_STATE)
         self._spans.append(span := Span(name, context, parent, start_time))
         return span
+
+
+def _shorten(spans: list[Json]) -> bool:
+    """A trace too large to store would fail its turn, so its largest values give way until it fits."""
+    sizes = [len(value) for span in spans for value in span["attributes"].values() if type(value) is str]
+    excess = sum(sizes) - MAX_TRACE_CHARS
+    if excess <= 0:
+        return False
+    sizes.sort()
+    while excess > 0:
+        smallest_dropped = sizes.pop()
+        excess -= smallest_dropped
+    for span in spans:
+        for key, value in span["attributes"].items():
+            if type(value) is str and len(value) >= smallest_dropped:
+                span["attributes"][key] = f'"<{len(value):,} characters left out>"'
+    return True
+
+
+def _nest_client_calls(spans: list[Json]) -> None:
+    """Async LangChain opens its model span in another context, so the client's span for that call lands beside it.
+
+    The two are matched by their times and token counts. Left apart, the call would be counted twice.
+    """
+    calls = [span for span in spans if _USAGE in span["attributes"]]
+    has_child = {span["parent_span_id"] for span in calls}
+    childless: list[Json] = []
+    for span in calls:
+        if span["attributes"].get("mlflow.message.format") == '"langchain"':
+            if span["span_id"] not in has_child:
+                childless.append(span)
+        elif childless:
+            childless = [s for s in childless if s["end_time_unix_nano"] >= span["start_time_unix_nano"]]
+            if outer := next((outer for outer in childless if _is_same_call(outer, span)), None):
+                span["parent_span_id"] = outer["span_id"]
+                childless.remove(outer)
+
+
+def _is_same_call(outer: Json, inner: Json) -> bool:
+    ours, theirs = _tokens(outer), _tokens(inner)
+    return inner["end_time_unix_nano"] <= outer["end_time_unix_nano"] and all(
+        ours.get(key) == theirs.get(key) for key in ("input_tokens", "output_tokens")
+    )
+
+
+def _tokens(span: Json) -> dict[str, int]:
+    try:
+        usage = json.loads(span["attributes"][_USAGE])
+        return {key: count for key, count in usage.items() if type(count) is int}
+    except (ValueError, TypeError, AttributeError):
+        return {}
 
 
 def _usage(spans: list[Json]) -> dict[str, int] | None:
@@ -74,13 +130,10 @@ def _usage(spans: list[Json]) -> dict[str, int] | None:
     for span in spans:
         if span["parent_span_id"] in counted:
             counted.add(span["span_id"])
-        elif _USAGE in span["attributes"] and isinstance(
-            usage := json.loads(span["attributes"][_USAGE]), dict
-        ):
+        elif _USAGE in span["attributes"] and (usage := _tokens(span)):
             counted.add(span["span_id"])
             for key, count in usage.items():
-                if isinstance(count, int):
-                    total[key] = total.get(key, 0) + count
+                total[key] = total.get(key, 0) + count
     return total or None
 
 
@@ -114,7 +167,10 @@ def _keep_tags_on_the_turn() -> None:
 
     def tags_of(wanted_id: str) -> dict[str, str] | None:
         trace = current_trace.get()
-        return trace.info.tags if trace and trace.id == wanted_id else None
+        if trace and trace.id == wanted_id:
+            return trace.info.tags  # type: ignore[no-any-return]
+        # With tracing off, the id that the agent was given names no trace anywhere.
+        return {} if not wanted_id or "NO_OP" in wanted_id else None
 
     def set_trace_tag(trace_id: str, key: str, value: str) -> None:
         tags = tags_of(trace_id)

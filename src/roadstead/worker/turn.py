@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import inspect
 import json
+import sys
 import threading
 import time
 import traceback
@@ -35,6 +36,9 @@ class Stage:
     tracer: Tracer
     loop: asyncio.AbstractEventLoop
     turns: dict[int, "Turn"]
+
+    def __post_init__(self) -> None:
+        self.link.answer_pings_on(self.loop)
 
 
 class AnswerTooLargeError(Exception):
@@ -98,7 +102,9 @@ class Turn:
                 report["refusal"] = {"message": refused.message, "param": refused.param}
             if error is not None:
                 report["error"] = "".join(traceback.format_exception(error))
-                print(report["error"], end="", flush=True)
+                # The agent may have closed or replaced the stream, which must not cost the spans.
+                with contextlib.suppress(Exception):
+                    sys.stderr.write(report["error"])
             if self._trace is not None:
                 report["spans"] = self._trace.close(error)
         finally:
@@ -131,8 +137,9 @@ class Turn:
                     return
             self._emit(call.finish(), last=True)
         finally:
-            if inspect.isgenerator(chunks):
-                chunks.close()
+            # A generator, or a client's stream that holds a connection.
+            if close := getattr(chunks, "close", None):
+                close()
 
     def _start_task(self, call: Call, result: Any) -> None:
         self._running = self._stage.loop.create_task(self._run_async(call, result))
@@ -158,8 +165,8 @@ class Turn:
 
     async def _stream_async(self, call: Call, chunks: AsyncIterable[Any]) -> None:
         async with contextlib.AsyncExitStack() as stack:
-            if inspect.isasyncgen(chunks):
-                stack.push_async_callback(chunks.aclose)
+            if close := getattr(chunks, "aclose", None):
+                stack.push_async_callback(close)
             woken = asyncio.Event()
             self._wake = lambda: self._stage.loop.call_soon_threadsafe(woken.set)
             async for chunk in chunks:
