@@ -2,13 +2,18 @@
 
 import subprocess
 import sys
+import textwrap
+import threading
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
 import pytest
 import yaml
 
+from roadstead.check.findings import STREAM_EXAMPLE
 from tests.check.checking import check, codes, found, marked, run, write
+from tests.styles.test_examples import Model
 from tests.support.server import ROADSTEAD
 
 ROOT = Path(__file__).parents[2]
@@ -28,9 +33,53 @@ def test_the_demo_is_clean():
     assert done.stdout.endswith("Portable to Databricks: yes\n\nPassed: nothing to fix.\n")
 
 
-@pytest.mark.parametrize("file", sorted(ROOT.glob("examples/**/*.py")), ids=lambda file: file.name)
-def test_the_examples_read_clean(file):
-    assert check(file, "--no-run")["findings"] == []
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [("refunds.py", "refund_order order_id A-1"), ("supervisor.py", "units_in_stock item lamp")],
+)
+def test_the_examples_are_clean(file, message, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{model.server_port}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "unused")
+        try:
+            report = check(ROOT / "examples" / file, "--message", message, "--env", "OPENAI_MODEL=scripted")
+        finally:
+            model.shutdown()
+    assert report["findings"] == [] and len(report["calls"]) == 2
+
+
+def test_the_code_that_a_report_suggests_is_clean(tmp_path):
+    migration = check(write(tmp_path, "class Agent(ChatAgent): ..."), "--no-run")["migration"]["example"]
+    code = [
+        "from uuid import uuid4\nfrom mlflow.types.responses import ResponsesAgentRequest",
+        migration.replace("text = ...", "text = messages[-1]['content']"),
+        "    @mlflow.trace\n    def predict_stream(self, request, pieces=('one ', 'two')):",
+        textwrap.indent(STREAM_EXAMPLE, " " * 8),
+        "mlflow.models.set_model(Agent())",
+    ]
+    report = check(write(tmp_path, "\n".join(code)), "--message", "hello")
+    assert report["findings"] == [] and report["portable"]
+    assert [call["text"] for call in report["calls"]] == ["hello", "one two"]
+
+
+def test_answers_that_are_empty_or_say_things_twice(tmp_path):
+    code = """
+    class Agent(ResponsesAgent):
+        @mlflow.trace
+        def predict(self, request):
+            return ResponsesAgentResponse(output=[])
+        def predict_stream(self, request):
+            yield self.create_text_delta("a draft", "m")
+            for text in ("the answer", "the answer", "more"):
+                yield {"type": "response.output_item.done", "item": self.create_text_output_item(text, "m")}
+    """
+    assert codes(check(write(tmp_path, code))) == [
+        "empty-answer",
+        "repeated-id",
+        "repeated-text",
+        "stream-text-mismatch",
+    ]
 
 
 def test_a_stream_that_needs_repair(tmp_path):
@@ -110,6 +159,7 @@ def test_an_agent_with_json_of_its_own(tmp_path):
     report = check(write(tmp_path, code), "--body", '{"a": 21}')
     assert [call["text"] for call in report["calls"]] == ["42", "42"]
     assert report["findings"] == [] and report["portable"] is False
+    assert codes(check(tmp_path / "agent.py")) == ["not-called"]
 
 
 def test_a_saved_model_is_held_to_its_mlmodel(tmp_path):

@@ -31,6 +31,7 @@ _ADVICE = (
         r"Connection ?Error|Connection refused",
         "Start the service that the agent calls, or set its address with --env.",
     ),
+    (r"^KeyError: '([A-Z][A-Z0-9_]+)'$", r"If that is an environment variable, pass it: --env \1=VALUE"),
     (r"NoCallerError", "Ask for the caller inside `predict`, not while the agent loads or on a bare thread."),
 )
 
@@ -65,7 +66,8 @@ def _call_failure(subject: Subject, attempt: Attempt, opening: str) -> Finding:
 
 def _explained(code: str, place: Place, opening: str, cause: str) -> Finding:
     words = _last_words(cause)
-    fix = next((advice for pattern, advice in _ADVICE if re.search(pattern, words)), None)
+    advice = (match.expand(text) for pattern, text in _ADVICE if (match := re.search(pattern, words)))
+    fix = next(advice, None)
     return found(code, place, f"{opening}\n{words}", fix=fix, detail=cause)
 
 

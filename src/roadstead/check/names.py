@@ -48,8 +48,16 @@ class Names:
                 (module, argument(call, name, position=position) or defaults.get(name))
                 for call in module.calls(getattr(owner, "name", "") if is_constructor else function.name)
             ]
-        if values := module.assigned.get(name):
+        if values := module.assigned.get(name) or _class_constant(module, node):
             return [(module, value) for value in values]
         path, _, constant = module.name(node).rpartition(".")
         sibling = self._modules.get(path.rpartition(".")[2])
         return [(sibling, value) for value in sibling.assigned.get(constant, ())] if sibling else []
+
+
+def _class_constant(module: Module, node: ast.expr) -> list[ast.expr]:
+    """The value of `self.NAME`, where the class's body sets it."""
+    if not isinstance(node, ast.Attribute) or dotted(node.value) != "self":
+        return []
+    values = module.assigned.get(node.attr, ())
+    return [value for value in values if module.function_of(value) is None]

@@ -50,7 +50,7 @@ def obstacles(subject: Subject, style: str | None, findings: Sequence[Finding]) 
     for finding in findings:
         is_fatal = finding.code in ("removed-api", "manual-signature", "messages-for-input", "no-user-policy")
         if (RULES[finding.code].stops_databricks or is_fatal) and finding.severity is not Severity.NOTE:
-            yield Obstacle(finding.place, f"See {finding.code} above.")
+            yield Obstacle(finding.place, f"{finding.code}, reported above")
 
 
 def _names_its_model(subject: Subject) -> bool:
@@ -63,7 +63,7 @@ class {name}(ResponsesAgent):
         messages = self.prep_msgs_for_cc_llm([item.model_dump() for item in request.input])
         text = ...  # as before
         return ResponsesAgentResponse(output=[self.create_text_output_item(text, str(uuid4()))])"""
-_STREAM = "self.create_text_delta(text, id), then a response.output_item.done event"
+_STREAM = "self.create_text_delta(…), then the done item"
 _STEPS = {
     CHAT_AGENT: [
         ("messages", "request.input"),
