@@ -9,9 +9,7 @@ import logging
 import os
 import resource
 import secrets
-import shutil
 import socket
-import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,76 +18,65 @@ import pydantic
 import uvloop
 
 from roadstead import discovery
-from roadstead.auth.directory import ADMIN, Directory, new_token
-from roadstead.cli import sources
-from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.auth.directory import Directory, new_token
+from roadstead.cli.named import NamedAgents
+from roadstead.core.errors import bad_request
 from roadstead.core.items import without_nulls
-from roadstead.core.specs import VersionSpec
+from roadstead.core.specs import invalid_field
 from roadstead.runtime.launch import Launcher
-from roadstead.serving import rollout
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.invoke import Invoker
+from roadstead.serving.rehearsal import rehearse
 from roadstead.serving.services import Services
 from roadstead.serving.settings import Settings
-from roadstead.store.catalog import State
+from roadstead.store.blobs import Blobs
 from roadstead.store.database import Database
 from roadstead.store.secrets import Vault
 from roadstead.store.turns import TurnLog
 
 
-@contextlib.contextmanager
-def _naming_the_setting() -> Iterator[None]:
-    try:
-        yield
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise bad_request(f"The setting `{first['loc'][0]}` is wrong: {first['msg']}.") from None
-
-
 def load_settings(**given: Any) -> Settings:
-    with _naming_the_setting():
+    try:
         return Settings(**without_nulls(given))
+    except pydantic.ValidationError as error:
+        raise invalid_field(error) from None
 
 
-def run(settings: Settings, named: Sequence[str], **options: Any) -> None:
+def run(settings: Settings, sources: Sequence[str], **options: Any) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     _allow_many_connections()
     with _own_data_folder(settings.data), _listen(settings) as listener:
-        specs: dict[str, VersionSpec] = {}
-        for source in named:
-            name, path = sources.locate(source, settings.data)
-            if name in specs:
-                raise bad_request(f"Two sources would both be the endpoint {name}. Rename one.")
-            with _naming_the_setting():
-                specs[name] = VersionSpec(path=str(path), fingerprint=sources.fingerprint(path), **options)
-        uvloop.run(_serve(settings, listener, specs))
+        try:
+            agents = NamedAgents(sources, settings.data, **options)
+        except pydantic.ValidationError as error:
+            raise invalid_field(error) from None
+        uvloop.run(_serve(settings, listener, agents))
 
 
-async def _serve(settings: Settings, listener: socket.socket, specs: dict[str, VersionSpec]) -> None:
-    admin_token = settings.admin_token or _kept_secret(settings.data / "admin-token", new_token())
+async def _serve(settings: Settings, listener: socket.socket, agents: NamedAgents) -> None:
+    token_file = settings.data / "admin-token"
+    admin_token = settings.admin_token or _kept_secret(token_file, new_token())
     url = _url(listener)
     async with _services(settings) as services:
         await services.directory.set_admin_token(admin_token)
-        versions = {}
-        for name, spec in specs.items():
-            version = await services.database.write(
-                functools.partial(rollout.serve_in_place, name, spec, ADMIN)
-            )
-            versions[name] = version.id
-        services.fleet.named.update(versions.values())
-        await services.fleet.refresh()
+        await agents.start(services)
         # The workers load while the web framework is imported.
         http = await asyncio.to_thread(_http_server, services)
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
         with discovery.announce(url, admin_token):
-            greeting = asyncio.create_task(_greet(services, url, versions))
-            greeting.add_done_callback(
+            print(f"Roadstead is listening on {url}")
+            print(
+                f"The admin token is in {'ROADSTEAD_ADMIN_TOKEN' if settings.admin_token else token_file}",
+                flush=True,
+            )
+            attending = asyncio.create_task(agents.attend(services, url))
+            attending.add_done_callback(
                 lambda task: task.cancelled() or task.exception() is None or http.stop()
             )
             await http.serve_until_stopped(listener)
-            if not greeting.cancel():
-                greeting.result()
+            if not attending.cancel():
+                attending.result()
 
 
 def _http_server(services: Services) -> Any:
@@ -109,44 +96,23 @@ async def _services(settings: Settings) -> AsyncIterator[Services]:
         vault = Vault(
             settings.secret_key or _kept_secret(settings.data / "secret-key", secrets.token_urlsafe(32))
         )
-        launcher = Launcher(settings.data.absolute(), vault)
+        blobs = Blobs(settings.data.absolute() / "storage")
+        launcher = Launcher(settings.data.absolute(), vault, blobs)
         fleet = Fleet(database, launcher, settings)
         stack.push_async_callback(fleet.close)
+        invoker = Invoker(fleet, turn_log, settings.turn_seconds)
+        fleet.examiners.append(functools.partial(rehearse, invoker))
         yield Services(
             settings=settings,
             database=database,
             vault=vault,
+            blobs=blobs,
             directory=Directory(database),
             launcher=launcher,
             fleet=fleet,
             turn_log=turn_log,
-            invoker=Invoker(fleet, turn_log, settings.turn_seconds),
+            invoker=invoker,
         )
-
-
-async def _greet(services: Services, url: str, versions: dict[str, str]) -> None:
-    token_file = services.settings.data / "admin-token"
-    print(f"Roadstead is listening on {url}", flush=True)
-    print(
-        f"The admin token is in {'ROADSTEAD_ADMIN_TOKEN' if services.settings.admin_token else token_file}",
-        flush=True,
-    )
-    for name, version_id in versions.items():
-        version = await services.fleet.settled(name, version_id)
-        if version is not None and version.state is State.FAILED:
-            raise RoadsteadError(Code.AGENT_FAILED, f"{name} could not be loaded; the cause is above.")
-        print(f"\n{name} is ready at {url}/serving-endpoints/{name}/invocations")
-        print(f"  Talk to it from another terminal: {_command()} chat {name}", flush=True)
-
-
-def _command() -> str:
-    """How to call this installation from another terminal, which may not have it on its PATH."""
-
-    return (
-        "roadstead"
-        if shutil.which("roadstead") == sys.argv[0] or not sys.argv[0].endswith("roadstead")
-        else sys.argv[0]
-    )
 
 
 @contextlib.contextmanager

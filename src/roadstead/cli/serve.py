@@ -20,6 +20,7 @@ def serve(
     data: Path | None = None,
     database: str | None = None,
     workers: int = 1,
+    reload: bool = False,
 ) -> None:
     """Run the server, and serve the agents that you name.
 
@@ -30,10 +31,12 @@ def serve(
         data: The folder for the database, logs and keys (~/.roadstead/data).
         database: A PostgreSQL URL, in place of SQLite in the data folder.
         workers: Worker processes for each agent.
+        reload: Follow edits. A change that does not load leaves the old code serving.
     """
     from roadstead.cli import node
 
-    node.run(node.load_settings(host=host, port=port, data=data, database=database), sources, workers=workers)
+    settings = node.load_settings(host=host, port=port, data=data, database=database)
+    node.run(settings, sources, reload=reload, workers=workers)
 
 
 def demo(

@@ -3,19 +3,22 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from roadstead.core.errors import bad_request
+from roadstead.core.errors import RoadsteadError, bad_request
 
 MAX_WORKERS = 64
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}")
+DIGEST = "^[0-9a-f]{64}$"
+CONTRACT_FIELDS = ("custom_inputs_schema", "custom_outputs_schema", "example")
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 class VersionSpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     # A deployed version runs from a bundle. One that is named on `serve` runs in place, from `path`.
-    bundle: str | None = None
+    bundle: Annotated[str, Field(pattern=DIGEST)] | None = None
     path: str | None = None
     # What `path` held when this version was made.
     fingerprint: str | None = None
@@ -28,16 +31,36 @@ class VersionSpec(BaseModel):
     scale_to_zero: bool = False
     # The share that it takes from the others once it is ready.
     traffic: Annotated[int, Field(ge=0, le=100)] = 100
-    # Kept for clients that read them back, such as Databricks' `workload_size`.
-    notes: dict[str, Any] = {}
+    # Only kept for Databricks' clients to read back: one worker takes more turns than their largest size.
+    workload_size: str | None = None
+    custom_inputs_schema: dict[str, Any] | None = None
+    custom_outputs_schema: dict[str, Any] | None = None
+    # A request whose answer must meet the outputs schema before the version takes traffic.
+    example: dict[str, Any] | None = None
+
+    @field_validator("env")
+    @classmethod
+    def _usable_variables(cls, env: dict[str, str]) -> dict[str, str]:
+        for name, value in env.items():
+            if not _VARIABLE.fullmatch(name) or "\0" in value:
+                raise ValueError(f"{name[:80]!r} cannot be an environment variable")
+            if value.startswith("{{secrets/"):
+                raise ValueError(
+                    f"{name} names a Databricks secret. Pass its value, which is stored encrypted"
+                )
+        return env
 
 
-def checked_name(name: str, of: str) -> str:
-    if not _NAME.fullmatch(name):
-        raise bad_request(
-            f"{name[:80]!r} cannot name {of}. Use up to 63 letters, digits, dashes, dots and underscores.",
-            "name",
-        )
+def invalid_field(error: ValidationError) -> RoadsteadError:
+    first = error.errors()[0]
+    name = ".".join(map(str, first["loc"]))[:200]
+    return bad_request(f"`{name}`: {first['msg'].removeprefix('Value error, '):.300}.", name)
+
+
+def checked_name(name: str, of: str, longest: int = 63) -> str:
+    if len(name) > longest or not _NAME.fullmatch(name):
+        advice = f"Use up to {longest} letters, digits, dashes, dots and underscores."
+        raise bad_request(f"{name[:80]!r} cannot name {of}. {advice}", "name")
     return name
 
 

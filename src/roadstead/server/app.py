@@ -99,7 +99,7 @@ def _with_request_id(exchange: Exchange) -> Send:
 async def _invalid_request(request: Request, error: RequestValidationError) -> NoReturn:
     first = error.errors()[0]
     path = ".".join(map(str, first["loc"][1:]))[:200] or "body"
-    raise bad_request(f"`{path}`: {first['msg']:.300}.", path)
+    raise bad_request(f"`{path}`: {first['msg'].removeprefix('Value error, '):.300}.", path)
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> NoReturn:

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import binascii
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 
 from starlette.types import Receive, Scope, Send
 
@@ -60,10 +60,12 @@ class Exchange:
                 return None
         return value.strip().decode("latin-1") if scheme.lower() == b"bearer" else None
 
-    async def body(self, limit: int = MAX_BODY_BYTES) -> bytes:
-        too_large = int(self.headers.get(b"content-length", 0)) > limit
-        pieces, size = [], 0
-        while not too_large:
+    async def body(self) -> bytes:
+        return b"".join([piece async for piece in self.pieces(MAX_BODY_BYTES)])
+
+    async def pieces(self, limit: int) -> AsyncIterator[bytes]:
+        size, declared = 0, int(self.headers.get(b"content-length", 0))
+        while max(size, declared) <= limit:
             try:
                 async with asyncio.timeout(BODY_SILENCE_SECONDS):
                     message = await self.receive()
@@ -71,11 +73,11 @@ class Exchange:
                 raise bad_request(f"The body stopped arriving for {BODY_SILENCE_SECONDS} s.") from None
             if message["type"] == "http.disconnect":
                 raise CallerLeftError
-            pieces.append(message.get("body", b""))
-            size += len(pieces[-1])
-            too_large = size > limit
-            if not too_large and not message.get("more_body"):
-                return b"".join(pieces)
+            size += len(piece := message.get("body", b""))
+            if size <= limit:
+                yield piece
+                if not message.get("more_body"):
+                    return
         raise RoadsteadError(
             Code.REQUEST_TOO_LARGE, f"The body is larger than the limit of {limit >> 20} MiB."
         )

@@ -3,21 +3,25 @@
 import asyncio
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from roadstead.core.errors import Code, RoadsteadError, not_found
+from roadstead.core.items import Json
 from roadstead.runtime.launch import Launcher
 from roadstead.runtime.pool import Pool, PoolLimits
 from roadstead.serving import rollout
+from roadstead.serving.contract import Contract
 from roadstead.serving.settings import Settings
 from roadstead.store import catalog
 from roadstead.store.catalog import Endpoint, State, Version
 from roadstead.store.database import Database
 
 T = TypeVar("T")
+# Given a new version and its model's own example request, this raises if the version is to be refused.
+Examiner = Callable[[Endpoint, Version, Json | None], Awaitable[None]]
 
 logger = logging.getLogger(__name__)
 
@@ -27,13 +31,17 @@ class Fleet:
         self.endpoints: dict[str, Endpoint] = {}
         # The versions that this server's command line names. Others that run in place start only when called.
         self.named: set[str] = set()
+        self.examiners: list[Examiner] = []
+        self._contracts: dict[str, Contract] = {}
         self._database = database
         self._launcher = launcher
         self._settings = settings
         self._pools: dict[str, Pool] = {}
+        self._versions: dict[str, Version] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._trials: dict[str, asyncio.Task[None]] = {}
-        self._had_traffic: set[str] = set()
+        # Versions that had a reason to run at the last refresh. One that loses it lets its workers go at once.
+        self._needed: set[str] = set()
         self._lock = asyncio.Lock()
         self._refreshed = asyncio.Event()
 
@@ -47,13 +55,20 @@ class Fleet:
             raise RoadsteadError(Code.TEMPORARILY_UNAVAILABLE, f"The version {version.name} is not running.")
         return pool
 
+    def contract(self, version: Version) -> Contract:
+        if (contract := self._contracts.get(version.id)) is None:
+            self._contracts[version.id] = contract = Contract.of(version.spec)
+        return contract
+
     def running_pool(self, version: Version) -> Pool | None:
         return self._pools.get(version.id)
 
     @property
     def is_ready(self) -> bool:
-        versions = (version for endpoint in self.endpoints.values() for version in endpoint.versions)
-        return all(version.state is State.READY for version in versions if version.id in self.named)
+        states = (
+            [v.state for v in endpoint.versions if v.id in self.named] for endpoint in self.endpoints.values()
+        )
+        return all(State.READY in named for named in states if named)
 
     async def change(self, change: Callable[[Connection], T]) -> T:
         """Write to the catalog. By the time this returns, new turns follow the change."""
@@ -61,18 +76,27 @@ class Fleet:
         await self.refresh()
         return result
 
-    async def refresh(self) -> None:
+    async def refresh(self, after_trial: str | None = None) -> None:
         async with self._lock:
             endpoints = await self._database.read(catalog.load_endpoints)
+            if after_trial is not None:
+                del self._trials[after_trial]
+                self._needed.add(after_trial)
             self.endpoints = {endpoint.name: endpoint for endpoint in endpoints}
             wanted = {v.id: (e, v) for e in endpoints for v in e.versions if v.state is not State.FAILED}
             for version_id in self._pools.keys() - wanted.keys():
-                self._pools.pop(version_id).close()
+                self._own(
+                    asyncio.create_task(
+                        self._dismiss(self._pools.pop(version_id), self._versions[version_id])
+                    )
+                )
+                self._contracts.pop(version_id, None)
                 if trial := self._trials.get(version_id):
                     trial.cancel()
             for endpoint, version in wanted.values():
                 self._reconcile(endpoint, version)
-            self._had_traffic = {version_id for e in endpoints for version_id in e.settings.traffic}
+            self._versions = {version_id: version for version_id, (_, version) in wanted.items()}
+            self._needed = {key for e in endpoints for key in (*e.settings.traffic, *(e.settings.plan or ()))}
             self._refreshed.set()
             self._refreshed = asyncio.Event()
 
@@ -93,17 +117,16 @@ class Fleet:
 
     def _reconcile(self, endpoint: Endpoint, version: Version) -> None:
         spec = version.spec
-        is_new_here = version.id not in self._pools
-        if is_new_here:
+        if version.id not in self._pools:
             self._pools[version.id] = self._new_pool(version)
         pool = self._pools[version.id]
         is_dormant = spec.path is not None and version.id not in self.named
         if version.state is State.PENDING:
             if version.id not in self._trials and not is_dormant:
-                self._trials[version.id] = asyncio.create_task(self._try(endpoint.name, version, pool))
+                self._trials[version.id] = asyncio.create_task(self._try(endpoint, version, pool))
         elif endpoint.share(version):
             pool.keep(0 if spec.scale_to_zero or is_dormant else spec.workers)
-        elif version.id in self._had_traffic:
+        elif version.id in self._needed and version.id not in (endpoint.settings.plan or ()):
             pool.rest()
 
     def _new_pool(self, version: Version) -> Pool:
@@ -113,27 +136,37 @@ class Fleet:
         pool = Pool(
             functools.partial(self._launcher.prepare, version), self._launcher.run_log(version), limits
         )
-        self._tasks.add(pool.supervisor)
-        pool.supervisor.add_done_callback(self._tasks.discard)
+        self._own(pool.supervisor)
         return pool
 
-    async def _try(self, endpoint_name: str, version: Version, pool: Pool) -> None:
-        """A new version takes traffic only once one of its workers can answer."""
+    def _own(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _dismiss(self, pool: Pool, version: Version) -> None:
+        pool.close()
+        await pool.supervisor
+        await self._launcher.discard(version)
+
+    async def _try(self, endpoint: Endpoint, version: Version, pool: Pool) -> None:
+        """A new version takes traffic only once one of its workers can answer, and no examiner objects."""
         try:
             try:
-                style = (await pool.acquire()).ready.style
-                verdict = functools.partial(rollout.accept, endpoint_name, version.id, style)
+                ready = (await pool.acquire()).ready
+                for examine in self.examiners:
+                    await examine(endpoint, version, ready.example)
+                verdict = functools.partial(rollout.accept, style=ready.style)
             except RoadsteadError as error:
-                verdict = functools.partial(rollout.reject, version.id, error.detail or error.message)
+                verdict = functools.partial(rollout.reject, message=error.detail or error.message)
             while True:
                 try:
-                    await self._database.write(verdict)
-                    break
+                    await self._database.write(
+                        lambda connection: verdict(connection, endpoint.name, version.id)
+                    )
+                    await self.refresh(after_trial=version.id)
+                    return
                 except Exception:
-                    logger.exception("The state of %s %s could not be stored", endpoint_name, version.name)
+                    logger.exception("The state of %s %s could not be stored", endpoint.name, version.name)
                     await asyncio.sleep(2)
         finally:
-            del self._trials[version.id]
-        # So that a version which was given no traffic lets its worker go.
-        self._had_traffic.add(version.id)
-        await self.refresh()
+            self._trials.pop(version.id, None)

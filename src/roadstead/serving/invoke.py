@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request, nonsense
@@ -15,8 +16,8 @@ from roadstead.runtime.worker import End, Run
 from roadstead.serving import traffic
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.record import record
-from roadstead.serving.turn import Turn
-from roadstead.store.catalog import State, Version
+from roadstead.serving.turn import REHEARSAL, Turn
+from roadstead.store.catalog import Endpoint, State, Version
 from roadstead.store.turns import TurnLog
 
 Listener = Callable[[list[Event]], Awaitable[None]]
@@ -33,6 +34,7 @@ class Invoker:
         self._log = log
         self._turn_seconds = turn_seconds
         self._deadlines: dict[Turn, asyncio.Timeout] = {}
+        self._under_way: Counter[str] = Counter()
 
     async def invoke(self, turn: Turn, listener: Listener | None = None) -> None:
         """Returns once the turn is stored, with its outcome on `turn`.
@@ -40,6 +42,17 @@ class Invoker:
         `listener` gets the events as they come, and the agent waits for it. A turn that is refused for the
         endpoint's load raises instead, and leaves no row.
         """
+        self._under_way[turn.endpoint.id] += 1
+        try:
+            await self._invoke(turn, listener)
+        finally:
+            self._under_way[turn.endpoint.id] -= 1
+
+    async def drained(self, endpoint: Endpoint) -> None:
+        while self._under_way[endpoint.id]:  # noqa: ASYNC110  Too rare to be worth an event on every turn.
+            await asyncio.sleep(0.05)
+
+    async def _invoke(self, turn: Turn, listener: Listener | None) -> None:
         repair = Repair(turn.heading.id)
         try:
             async with asyncio.timeout(self._turn_seconds) as self._deadlines[turn]:
@@ -65,6 +78,11 @@ class Invoker:
             turn.spans = turn.run.end.spans
         if turn.answer.usage is None and turn.spans is not None and turn.spans.usage:
             turn.answer.usage = responses_usage(turn.spans.usage)
+        if turn.error is None and turn.version is not None:
+            contract = self._fleet.contract(turn.version)
+            turn.remark = contract.breach_in_outputs(turn.answer.custom_outputs)
+            if turn.remark:
+                turn.flags.add("outputs_break_schema")
         await record(turn, self._log)
         turn.closing_events = repair.take()
 
@@ -78,6 +96,7 @@ class Invoker:
 
     async def _run(self, turn: Turn, repair: Repair, listener: Listener | None) -> None:
         turn.version = self._version(turn)
+        self._fleet.contract(turn.version).check_inputs(turn.heading.request.custom_inputs)
         worker = await self._fleet.pool(turn.version).acquire()
         if turn.error is not None:
             return
@@ -109,7 +128,7 @@ class Invoker:
         endpoint = self._fleet.endpoints.get(turn.endpoint.name, turn.endpoint)
         endpoint = endpoint if endpoint.id == turn.endpoint.id else turn.endpoint
         version = turn.version or traffic.route(endpoint, turn.heading.request.conversation_id)
-        if version is None or version.state is not State.READY:
+        if version is None or (version.state is not State.READY and turn.origin != REHEARSAL):
             message = f"The endpoint {endpoint.name} has no version that is ready for this call."
             raise RoadsteadError(Code.TEMPORARILY_UNAVAILABLE, message)
         return version

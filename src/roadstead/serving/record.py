@@ -80,7 +80,7 @@ def _row(turn: Turn) -> TurnRow:
         flags=",".join(sorted(turn.flags)) or None,
         question=request.question,
         answer=text,
-        error=(error.detail or error.message) if error else None,
+        error=(error.detail or error.message) if error else turn.remark,
         request=turn.body.decode("utf-8-sig"),
         response=response,
         trace=turn.trace.decode() if turn.trace else None,

@@ -7,6 +7,7 @@ from roadstead.runtime.launch import Launcher
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.invoke import Invoker
 from roadstead.serving.settings import Settings
+from roadstead.store.blobs import Blobs
 from roadstead.store.database import Database
 from roadstead.store.secrets import Vault
 from roadstead.store.turns import TurnLog
@@ -17,6 +18,7 @@ class Services:
     settings: Settings
     database: Database
     vault: Vault
+    blobs: Blobs
     directory: Directory
     launcher: Launcher
     fleet: Fleet

@@ -13,6 +13,9 @@ from roadstead.runtime.worker import Run
 from roadstead.store.catalog import Endpoint, Version
 from roadstead.wire.base import Format, Heading
 
+# The origin of the turns that try a version before it takes traffic.
+REHEARSAL = "rehearsal"
+
 
 @dataclass(slots=True, kw_only=True, eq=False)
 class Turn:
@@ -33,6 +36,8 @@ class Turn:
     answer: Answer = field(default_factory=Answer)
     error: RoadsteadError | None = None
     spans: Spans | None = None
+    # For the row's `error` column, about a turn that succeeded.
+    remark: str | None = None
     flags: set[str] = field(default_factory=set)
     # Set when the turn is recorded. The closing events are those that the listener has not had.
     closing_events: list[Json] = field(default_factory=list)

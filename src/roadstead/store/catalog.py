@@ -6,13 +6,13 @@ from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from roadstead.core.errors import not_found
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.specs import VersionSpec
 from roadstead.store import views
-from roadstead.store.tables import endpoints, versions
+from roadstead.store.tables import endpoints, grants, versions
 
 Traffic = dict[str, int]
 
@@ -29,6 +29,8 @@ class EndpointSettings(BaseModel):
     # Percentages by version id; the history is what a rollback returns to, oldest first.
     traffic: Traffic = {}
     traffic_history: list[Traffic] = []
+    # The versions that it is to have, and their shares, once all of them are ready.
+    plan: Traffic | None = None
     tags: dict[str, str] = {}
 
 
@@ -65,10 +67,14 @@ class Endpoint:
         if not named:
             known = ", ".join(version.name for version in self.versions) or "none"
             raise not_found(f"The endpoint {self.name} has no version {name[:80]!r}. Its versions: {known}.")
-        return named[-1]
+        return max(named, key=lambda version: (version.state is State.READY, version.number))
 
     def share(self, version: Version) -> int:
         return self.settings.traffic.get(version.id, 0)
+
+    @property
+    def is_ready(self) -> bool:
+        return any(self.share(version) and version.state is State.READY for version in self.versions)
 
     @property
     def main_version(self) -> Version | None:
@@ -119,8 +125,23 @@ def add_endpoint(connection: Connection, name: str, creator: str) -> Endpoint:
 
 
 def change_settings(connection: Connection, endpoint: Endpoint, **changes: Any) -> None:
-    settings = endpoint.settings.model_copy(update=changes).model_dump(mode="json")
-    connection.execute(update(endpoints).where(endpoints.c.id == endpoint.id).values(settings=settings))
+    this = endpoints.c.id == endpoint.id
+    settings = connection.execute(select(endpoints.c.settings).where(this)).scalar_one()
+    connection.execute(update(endpoints).where(this).values(settings={**settings, **changes}))
+
+
+def remove_endpoint(connection: Connection, endpoint: Endpoint) -> None:
+    """Its turns and views stay. Its grants and its versions' secrets go."""
+    connection.execute(update(endpoints).where(endpoints.c.id == endpoint.id).values(live_name=None))
+    connection.execute(delete(grants).where(grants.c.resource_id == endpoint.id))
+    its_versions = update(versions).where(versions.c.endpoint_id == endpoint.id)
+    connection.execute(
+        its_versions.values(spec={}, removed_at=func.coalesce(versions.c.removed_at, now_ms()))
+    )
+
+
+def all_version_ids(endpoint: Endpoint, connection: Connection) -> list[str]:
+    return list(connection.scalars(select(versions.c.id).where(versions.c.endpoint_id == endpoint.id)))
 
 
 def add_version(

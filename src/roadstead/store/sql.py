@@ -15,9 +15,8 @@ from decimal import Decimal
 from threading import Thread
 from typing import Any
 
-import orjson
-
 from roadstead.core.errors import bad_request
+from roadstead.core.jsonio import dumps
 from roadstead.store.database import Database, first_line
 from roadstead.store.turns import UNSTORABLE
 
@@ -131,8 +130,8 @@ class _Query:
                 raise bad_request(f"The result has more than {self.max_rows:,} rows. Add a LIMIT or a WHERE.")
             try:
                 rows.append([_json_safe(value) for value in values])
-                size += len(orjson.dumps(rows[-1]))
-            except (orjson.JSONEncodeError, RecursionError) as error:
+                size += len(dumps(rows[-1]))
+            except (TypeError, ValueError, RecursionError) as error:
                 raise bad_request(f"A value cannot be given as JSON ({error}). Cast it to text.") from error
             if size > self.max_bytes:
                 raise bad_request(

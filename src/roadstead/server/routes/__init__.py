@@ -1,5 +1,5 @@
 """Every route but those that call an agent."""
 
-from roadstead.server.routes import access, endpoints, health, models, tables
+from roadstead.server.routes import access, bundles, endpoints, health, models, serving_api, tables
 
-ROUTERS = [module.router for module in (health, models, endpoints, access, tables)]
+ROUTERS = [module.router for module in (health, models, endpoints, bundles, access, tables, serving_api)]

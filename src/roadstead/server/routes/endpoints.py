@@ -1,35 +1,185 @@
-"""Endpoints and their versions."""
+"""Endpoints and their versions: reading them, and every change that a manager can make."""
 
-from fastapi import APIRouter, Request
-from pydantic import BaseModel
+import asyncio
+import contextlib
+from typing import Annotated, Literal
 
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, Field
+
+from roadstead.auth.principal import Principal
+from roadstead.core.items import Json
 from roadstead.core.levels import Level
-from roadstead.server.dependencies import Caller, Parts, Viewed
-from roadstead.store.catalog import Endpoint
+from roadstead.core.specs import VersionSpec
+from roadstead.server.dependencies import Caller, Managed, Parts, Viewed
+from roadstead.server.endpoint_openapi import describe
+from roadstead.serving import deployments
+from roadstead.serving.services import Services
+from roadstead.store.catalog import Endpoint, State, Version
 from roadstead.store.views import view_names
 
 router = APIRouter(prefix="/api/v1/endpoints", tags=["endpoints"])
 
 
+class VersionView(BaseModel):
+    name: str
+    number: int
+    state: State
+    # Why it failed, or why its workers cannot start. Only managers see it.
+    message: str
+    traffic: int
+    workers: int
+    scale_to_zero: bool
+    style: str | None
+    model_name: str | None
+    model_version: str | None
+    query_endpoint: str
+    creator: str
+    created_at: int
+
+
 class EndpointView(BaseModel):
     name: str
+    is_ready: bool
+    level: Level | None
     query_endpoint: str
+    review_app_url: str | None
     tables: list[str]
+    tags: dict[str, str]
+    versions: list[VersionView]
+    creator: str
+    created_at: int
+
+
+class Deployment(BaseModel):
+    spec: VersionSpec
+    version_name: str | None = None
+    tags: dict[str, str] = {}
+
+
+class Split(BaseModel):
+    shares: Annotated[dict[str, Annotated[int, Field(ge=0, le=100)]], Field(min_length=1)]
+
+
+class LogText(BaseModel):
+    text: str
+    offset: int
 
 
 @router.get("")
 async def list_endpoints(request: Request, caller: Caller, services: Parts) -> list[EndpointView]:
-    return [_view(e, request) for e in services.fleet.endpoints.values() if caller.can(Level.CAN_VIEW, e)]
+    visible = (
+        endpoint for endpoint in services.fleet.endpoints.values() if caller.can(Level.CAN_VIEW, endpoint)
+    )
+    return [_view(endpoint.name, request) for endpoint in visible]
 
 
 @router.get("/{name}")
 async def get_endpoint(request: Request, endpoint: Viewed) -> EndpointView:
-    return _view(endpoint, request)
+    return _view(endpoint.name, request)
 
 
-def _view(endpoint: Endpoint, request: Request) -> EndpointView:
+@router.delete("/{name}")
+async def delete_endpoint(endpoint: Managed, services: Parts, delete_logs: bool = False) -> Json:
+    await deployments.delete_endpoint(services, endpoint, with_logs=delete_logs)
+    return {"kept_tables": [] if delete_logs else view_names(endpoint.table_prefix)}
+
+
+@router.get("/{name}/openapi")
+async def get_endpoint_openapi(request: Request, endpoint: Viewed) -> Json:
+    return describe(endpoint, str(request.base_url))
+
+
+@router.post("/{name}/versions")
+async def deploy(
+    name: str, body: Deployment, request: Request, caller: Caller, services: Parts
+) -> VersionView:
+    version = await deployments.deploy(services, caller, name, body.spec, body.version_name, body.tags)
+    return _version_view(services.fleet.endpoint(name), version, request)
+
+
+@router.get("/{name}/versions/{version}")
+async def get_version(
+    version: str,
+    request: Request,
+    endpoint: Viewed,
+    services: Parts,
+    wait: Annotated[float, Query(ge=0, le=30)] = 0,
+) -> VersionView:
+    """With `wait`, a version that is still loading is answered as soon as it settles, or after so many seconds."""
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(services.fleet.settled(endpoint.name, endpoint.version(version).id), wait)
+    endpoint = services.fleet.endpoint(endpoint.name)
+    return _version_view(endpoint, endpoint.version(version), request)
+
+
+@router.delete("/{name}/versions/{version}")
+async def delete_version(version: str, request: Request, endpoint: Managed, services: Parts) -> EndpointView:
+    await deployments.delete_version(services, endpoint, endpoint.version(version))
+    return _view(endpoint.name, request)
+
+
+@router.get("/{name}/versions/{version}/logs")
+async def get_logs(
+    version: str,
+    endpoint: Managed,
+    services: Parts,
+    kind: Literal["run", "build"] = "run",
+    offset: Annotated[int | None, Query(ge=0)] = None,
+) -> LogText:
+    """The end of the log or, given the offset of an earlier answer, what has been added since."""
+    log = (services.launcher.run_log if kind == "run" else services.launcher.build_log)(
+        endpoint.version(version)
+    )
+    text, next_offset = await asyncio.to_thread(log.read, offset)
+    return LogText(text=text, offset=next_offset)
+
+
+@router.put("/{name}/traffic")
+async def set_traffic(body: Split, request: Request, endpoint: Managed, services: Parts) -> EndpointView:
+    await deployments.set_traffic(services, endpoint, body.shares)
+    return _view(endpoint.name, request)
+
+
+@router.post("/{name}/rollback")
+async def roll_back(request: Request, endpoint: Managed, services: Parts) -> EndpointView:
+    await deployments.roll_back(services, endpoint)
+    return _view(endpoint.name, request)
+
+
+def _view(name: str, request: Request) -> EndpointView:
+    caller: Principal = request.scope["user"]
+    endpoint = request.app.state.services.fleet.endpoint(name)
     return EndpointView(
-        name=endpoint.name,
-        query_endpoint=f"{request.base_url}serving-endpoints/{endpoint.name}/invocations",
+        name=name,
+        is_ready=endpoint.is_ready,
+        level=caller.level_on(endpoint),
+        query_endpoint=f"{request.base_url}serving-endpoints/{name}/invocations",
+        review_app_url=None,
         tables=view_names(endpoint.table_prefix),
+        tags=endpoint.settings.tags,
+        versions=[_version_view(endpoint, version, request) for version in endpoint.versions],
+        creator=endpoint.creator,
+        created_at=endpoint.created_at,
+    )
+
+
+def _version_view(endpoint: Endpoint, version: Version, request: Request) -> VersionView:
+    services: Services = request.app.state.services
+    pool = services.fleet.running_pool(version)
+    message = version.message or (pool and pool.load_error) or ""
+    return VersionView(
+        name=version.name,
+        number=version.number,
+        state=version.state,
+        message=message if request.scope["user"].can(Level.CAN_MANAGE, endpoint) else "",
+        traffic=endpoint.share(version),
+        workers=len(pool.workers) if pool else 0,
+        scale_to_zero=version.spec.scale_to_zero,
+        style=version.style,
+        model_name=version.spec.model_name,
+        model_version=version.spec.model_version,
+        query_endpoint=f"{request.base_url}serving-endpoints/{endpoint.name}/served-models/{version.name}/invocations",
+        creator=version.creator,
+        created_at=version.created_at,
     )

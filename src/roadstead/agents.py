@@ -1,0 +1,134 @@
+"""`databricks.agents`, for a Roadstead server: change the import, and keep the rest.
+
+The server is the one that ROADSTEAD_URL and ROADSTEAD_TOKEN name, or else the one on this machine.
+"""
+
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from roadstead import deploying
+from roadstead.client import Client, path
+from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.items import Json
+from roadstead.core.specs import name_from
+
+_OUR_OPTIONS = (
+    "workers",
+    "max_workers",
+    "traffic",
+    "custom_inputs_schema",
+    "custom_outputs_schema",
+    "example",
+)
+# These concern Databricks' own billing and catalog, or a model that we do not need.
+_NOT_NEEDED = {"deploy_feedback_model", "budget_policy_id", "usage_policy_id", "description"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Deployment:
+    model_name: str
+    model_version: str
+    endpoint_name: str
+    served_entity_name: str
+    query_endpoint: str
+    endpoint_url: str
+    review_app_url: str | None
+
+    @property
+    def rag_app_url(self) -> str | None:
+        return self.review_app_url
+
+
+def deploy(
+    model_name: str,
+    model_version: int | str,
+    scale_to_zero: bool = False,
+    environment_vars: dict[str, str] | None = None,
+    instance_profile_arn: str | None = None,
+    tags: dict[str, str] | None = None,
+    workload_size: Any = "Small",
+    endpoint_name: str | None = None,
+    **kwargs: Any,
+) -> Deployment:
+    """Serve a registered model's version, and wait until it answers.
+
+    The model is fetched with this process's MLflow settings and uploaded. Besides Databricks' arguments this
+    takes `workers`, `max_workers`, `traffic`, `custom_inputs_schema`, `custom_outputs_schema`, `example` and
+    `wait`. Raises ValueError if the endpoint already serves this version.
+    """
+    options = {name: kwargs.pop(name) for name in (*_OUR_OPTIONS, "wait") if name in kwargs}
+    scale_to_zero = kwargs.pop("scale_to_zero_enabled", scale_to_zero)
+    if ignored := sorted(kwargs.keys() - _NOT_NEEDED) + ["instance_profile_arn"] * bool(instance_profile_arn):
+        warnings.warn(f"Roadstead has no use for {', '.join(ignored)}.", stacklevel=2)
+    dashed = model_name.replace(".", "-")
+    try:
+        endpoint, version = deploying.deploy(
+            Client(),
+            f"models:/{model_name}/{model_version}",
+            progress=lambda line: print(line, file=sys.stderr),
+            name=endpoint_name or name_from(f"agents_{dashed}"),
+            version_name=f"{name_from(dashed)}_{model_version}" if str(model_version).isdigit() else None,
+            tags={str(key): str(value) for key, value in (tags or {}).items()},
+            env={name: str(value) for name, value in (environment_vars or {}).items()},
+            scale_to_zero=scale_to_zero,
+            workload_size=str(getattr(workload_size, "value", workload_size)),
+            **options,
+        )
+    except RoadsteadError as error:
+        if error.code is Code.RESOURCE_ALREADY_EXISTS:
+            raise ValueError(error.message) from None
+        raise
+    return _deployment(endpoint, version)
+
+
+def list_deployments() -> list[Deployment]:
+    """Every version of a registered model that an endpoint serves."""
+    return [
+        _deployment(endpoint, version)
+        for endpoint in Client().call("GET", path("endpoints"))
+        for version in endpoint["versions"]
+        if version["model_name"] and version["state"] != "failed"
+    ]
+
+
+def get_deployments(model_name: str, model_version: int | str | None = None) -> list[Deployment]:
+    return [
+        deployment
+        for deployment in list_deployments()
+        if deployment.model_name == model_name
+        and model_version in (None, *_spellings(deployment.model_version))
+    ]
+
+
+def delete_deployment(model_name: str, model_version: int | str | None = None) -> None:
+    """Stop serving a model, or one version of it. An endpoint that is left empty goes too; its logs stay."""
+    client = Client()
+    for deployment in _existing(model_name, model_version):
+        version = path("endpoints", deployment.endpoint_name, "versions", deployment.served_entity_name)
+        if all(other["state"] == "failed" for other in client.call("DELETE", version)["versions"]):
+            client.call("DELETE", path("endpoints", deployment.endpoint_name))
+
+
+def _existing(model_name: str, model_version: int | str | None = None) -> list[Deployment]:
+    if not (found := get_deployments(model_name, model_version)):
+        which = model_name if model_version is None else f"version {model_version} of {model_name}"
+        raise ValueError(f"No endpoint serves {which}.")
+    return found
+
+
+def _spellings(version: str) -> tuple[int | str, ...]:
+    return (version, int(version)) if version.isdigit() else (version,)
+
+
+def _deployment(endpoint: Json, version: Json) -> Deployment:
+    return Deployment(
+        model_name=version["model_name"],
+        model_version=version["model_version"] or "",
+        endpoint_name=endpoint["name"],
+        served_entity_name=version["name"],
+        query_endpoint=endpoint["query_endpoint"],
+        endpoint_url=endpoint["query_endpoint"],
+        review_app_url=endpoint["review_app_url"],
+    )

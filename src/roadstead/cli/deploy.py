@@ -1,0 +1,92 @@
+"""`roadstead deploy`."""
+
+import os
+import sys
+from json import loads
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App
+
+from roadstead.cli.output import print_json, printable
+from roadstead.core.errors import bad_request
+
+
+def register(app: App) -> None:
+    app.command(deploy)
+
+
+def deploy(
+    source: str,
+    /,
+    *,
+    name: str | None = None,
+    env: list[str] | None = None,
+    include: list[str] | None = None,
+    workers: int = 1,
+    max_workers: int | None = None,
+    scale_to_zero: bool = False,
+    traffic: int = 100,
+    inputs_schema: Path | None = None,
+    outputs_schema: Path | None = None,
+    example: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Upload an agent as a new version, which takes traffic once it is ready.
+
+    Args:
+        source: A Python file, a saved model's folder or an MLflow model URI.
+        name: The endpoint. By default it is named after the file or the model.
+        env: NAME=VALUE for the agent, or NAME alone to pass this shell's value. May be repeated.
+        include: A data file, folder or pattern to pack with the agent. May be repeated.
+        workers: Worker processes that are always running.
+        max_workers: The most workers under load.
+        scale_to_zero: Stop the workers when idle. The next turn waits for one to start.
+        traffic: The percentage of turns that the new version takes.
+        inputs_schema: A JSON Schema file for `custom_inputs`. Later versions keep it.
+        outputs_schema: A JSON Schema file for `custom_outputs`. Later versions keep it.
+        example: A JSON request whose answer must meet the outputs schema.
+        json: Print the endpoint as JSON.
+    """
+    from roadstead import deploying
+    from roadstead.client import Client
+
+    endpoint, version = deploying.deploy(
+        Client(),
+        source,
+        progress=lambda line: print(printable(line), file=sys.stderr),
+        name=name,
+        include=include or (),
+        env=dict(map(variable, env or ())),
+        workers=workers,
+        max_workers=max_workers,
+        scale_to_zero=scale_to_zero,
+        traffic=traffic,
+        custom_inputs_schema=json_file(inputs_schema),
+        custom_outputs_schema=json_file(outputs_schema),
+        example=json_file(example),
+    )
+    if json:
+        print_json({**endpoint, "version": version["name"]})
+        return
+    print(f"{endpoint['name']} {version['name']} is ready and takes {version['traffic']}% of the traffic.")
+    print(f"  Call it:     {(endpoint if version['traffic'] else version)['query_endpoint']}")
+    print(f"  Talk to it:  roadstead chat {endpoint['name']}")
+
+
+def variable(assignment: str) -> tuple[str, str]:
+    name, is_given, value = assignment.partition("=")
+    if not is_given and name not in os.environ:
+        raise bad_request(
+            f"--env {name:.80} has no value, and this shell has no such variable. Write NAME=VALUE."
+        )
+    return name, value if is_given else os.environ[name]
+
+
+def json_file(path: Path | None) -> Any:
+    try:
+        return None if path is None else loads(path.read_bytes())
+    except OSError as error:
+        raise bad_request(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise bad_request(f"{path} is not valid JSON: {error}.") from None

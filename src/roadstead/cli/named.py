@@ -1,0 +1,86 @@
+"""The agents that `serve` names: started in place, announced, and reloaded."""
+
+import asyncio
+import functools
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from roadstead.auth.directory import ADMIN
+from roadstead.cli import sources
+from roadstead.cli.reload import follow_edits
+from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.specs import VersionSpec
+from roadstead.serving import rollout
+from roadstead.serving.services import Services
+from roadstead.store.catalog import State
+
+
+class NamedAgents:
+    def __init__(self, named: Sequence[str], data: Path, *, reload: bool, **options: Any) -> None:
+        self._reload = reload
+        self._specs: dict[str, VersionSpec] = {}
+        self._versions: dict[str, str] = {}
+        for source in named:
+            name, path = sources.locate(source, data)
+            if name in self._specs:
+                raise bad_request(f"Two sources would both be the endpoint {name}. Rename one.")
+            self._specs[name] = VersionSpec(path=str(path), fingerprint=sources.fingerprint(path), **options)
+
+    async def start(self, services: Services) -> None:
+        for name in self._specs:
+            await self._register(services, name, is_start=True)
+        await services.fleet.refresh()
+
+    async def attend(self, services: Services, url: str) -> None:
+        """Raises if an agent cannot be loaded, unless an edit may yet mend it."""
+        await asyncio.gather(*(self._attend(services, url, name) for name in self._specs))
+
+    async def _attend(self, services: Services, url: str, name: str) -> None:
+        if await self._has_loaded(services, name):
+            print(f"\n{name} is ready at {url}/serving-endpoints/{name}/invocations")
+            print(f"  Talk to it from another terminal: {_command()} chat {name}", flush=True)
+        elif not self._reload:
+            raise RoadsteadError(Code.AGENT_FAILED, f"{name} could not be loaded; the cause is above.")
+        if self._reload:
+            async with asyncio.TaskGroup() as reports:
+                on_edit = functools.partial(self._on_edit, services, name, reports)
+                await follow_edits(Path(self._specs[name].path or ""), on_edit)
+
+    async def _on_edit(self, services: Services, name: str, reports: asyncio.TaskGroup) -> None:
+        spec = self._specs[name]
+        fingerprint = await asyncio.to_thread(sources.fingerprint, Path(spec.path or ""))
+        if fingerprint != spec.fingerprint:
+            self._specs[name] = spec.model_copy(update={"fingerprint": fingerprint})
+            await self._register(services, name, is_start=False)
+            await services.fleet.refresh()
+            # Not awaited, so that the next edit can mend one that hangs at load.
+            reports.create_task(self._report(services, name, self._versions[name]))
+
+    async def _report(self, services: Services, name: str, version_id: str) -> None:
+        if version := await services.fleet.settled(name, version_id):
+            is_ready = version.state is State.READY
+            print(
+                f"{name} is reloaded." if is_ready else f"{name} keeps serving what it did before.",
+                flush=True,
+            )
+
+    async def _register(self, services: Services, name: str, *, is_start: bool) -> None:
+        spec = self._specs[name]
+        version = await services.database.write(
+            lambda connection: rollout.serve_in_place(connection, name, spec, ADMIN, is_start=is_start)
+        )
+        self._versions[name] = version.id
+        services.fleet.named.add(version.id)
+
+    async def _has_loaded(self, services: Services, name: str) -> bool:
+        version = await services.fleet.settled(name, self._versions[name])
+        return version is None or version.state is State.READY
+
+
+def _command() -> str:
+    """How to call this installation from another terminal, which may not have it on its PATH."""
+    program = sys.argv[0]
+    return program if program.endswith("roadstead") and shutil.which("roadstead") != program else "roadstead"

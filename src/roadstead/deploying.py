@@ -1,0 +1,74 @@
+"""The client's side of a deploy: pack, upload, and wait until the version answers or fails."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from roadstead.bundles.pack import Bundle, pack
+from roadstead.client import Client, path
+from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.items import Json, without_nulls
+
+_LISTED_FILES = 20
+
+Progress = Callable[[str], None]
+
+
+def deploy(
+    client: Client,
+    source: str,
+    *,
+    progress: Progress,
+    name: str | None = None,
+    include: Sequence[str] = (),
+    version_name: str | None = None,
+    tags: dict[str, str] | None = None,
+    wait: bool = True,
+    **spec: Any,
+) -> tuple[Json, Json]:
+    """Returns the endpoint and the new version. `spec` holds fields of a VersionSpec."""
+    with pack(source, include) as bundle:
+        name = name or bundle.name
+        _list_files(bundle, progress)
+        stored = path("endpoints", name, "bundles", bundle.digest)
+        if not client.call("GET", stored)["stored"]:
+            progress(f"Uploading {_size(bundle.archive.stat().st_size)} to {client.url}")
+            with bundle.archive.open("rb") as archive:
+                client.call("PUT", stored, content=archive)
+    spec.update(bundle=bundle.digest, model_name=bundle.model_name, model_version=bundle.model_version)
+    asked = {"spec": without_nulls(spec), "version_name": version_name, "tags": tags or {}}
+    version = client.call("POST", path("endpoints", name, "versions"), asked)
+    if wait:
+        progress(f"Starting {name} {version['name']}")
+        version = _wait(client, name, version, progress)
+    return client.call("GET", path("endpoints", name)), version
+
+
+def _wait(client: Client, name: str, version: Json, progress: Progress) -> Json:
+    address, offset = path("endpoints", name, "versions", str(version["number"])), 0
+    while version["state"] == "pending":
+        version = client.call("GET", address, params={"wait": 0.5})
+        build = client.call("GET", f"{address}/logs", params={"kind": "build", "offset": offset})
+        offset = build["offset"]
+        for line in build["text"].splitlines():
+            progress(f"  {line.removeprefix('[roadstead] ')}")
+    if version["state"] == "failed":
+        message = f"{name} {version['name']} was refused, and the endpoint's traffic is as before."
+        raise RoadsteadError(Code.AGENT_FAILED, f"{message}\n{version['message']}")
+    return version
+
+
+def _list_files(bundle: Bundle, progress: Progress) -> None:
+    count = len(bundle.files)
+    progress(
+        f"Packed {count} file{'' if count == 1 else 's'}, {_size(sum(size for _, size in bundle.files))}:"
+    )
+    for name, size in bundle.files[:_LISTED_FILES]:
+        progress(f"  {name} ({_size(size)})")
+    if count > _LISTED_FILES:
+        progress(f"  and {count - _LISTED_FILES} more")
+    if bundle.left_out:
+        progress(f"Left out (--include adds data files): {', '.join(bundle.left_out[:_LISTED_FILES])}")
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{size / 2**10:.1f} KiB"
