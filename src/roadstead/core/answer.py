@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from roadstead.core.items import Item, Json, is_assistant_message, text_of
+from roadstead.core.items import Item, Json, is_assistant_message, runs_on, text_of
 
 
 @dataclass(slots=True)
@@ -19,5 +19,11 @@ class Answer:
     @property
     def text(self) -> str:
         """The last thing that the assistant said."""
-        said = (text_of(item) for item in reversed(self.items) if is_assistant_message(item))
-        return next(filter(None, said), "")
+        pieces: list[str] = []
+        for item in reversed(self.items):
+            text = text_of(item) if is_assistant_message(item) else ""
+            if pieces and not (text and runs_on(text, pieces[-1])):
+                break
+            if text:
+                pieces.append(text)
+        return "".join(reversed(pieces))

@@ -7,11 +7,23 @@ came from under `message`, so a ChatAgent conversation makes the round trip unch
 import base64
 import mimetypes
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
-from roadstead.core.items import Item, Json, as_text, part_text, split_content, text_of, without_nulls
+from roadstead.core.items import (
+    TEXT_PARTS,
+    Item,
+    Json,
+    as_text,
+    is_spoken,
+    part_text,
+    split_content,
+    text_of,
+    without_nulls,
+)
 
 _BODY_FIELDS = {"role", "content", "tool_calls", "tool_call_id", "reasoning_content"}
 _ITEM_FIELDS = {"type", "status", "role", "content", "call_id", "output"}
+_COLLECTIONS: dict[str, type] = {"tool_calls": list, "annotations": list, "attachments": dict}
 _URL_SCHEMES = ("http://", "https://")
 
 
@@ -41,6 +53,10 @@ def items_from_message(message: Json) -> list[Item]:
     if content or not calls:
         items.append({**fields, "type": "message", "role": role, "content": content or ""})
         fields = without_nulls({"id": fields.get("id")})
+    elif "id" not in fields:
+        # With neither text nor an id, only its role shows that a new message begins here.
+        items.append(call_item(calls[0], {**fields, "role": role}))
+        calls = calls[1:]
     return items + [call_item(call, fields) for call in calls]
 
 
@@ -81,11 +97,11 @@ class Transcript:
     def place(self, item: Item) -> Json:
         """The message that `item` belongs to. This needs only the item's opening fields."""
         is_call = item["type"] == "function_call"
-        role = "tool" if item["type"] == "function_call_output" else item.get("role", "assistant")
+        role = item["role"] if item["type"] == "message" else "assistant" if is_call else "tool"
         wanted_id = _origin(item).get("id") if is_call else item.get("id")
         if is_call:
             self._tool_names[item["call_id"]] = item["name"]
-            continues = wanted_id in (None, self._last_wanted_id)
+            continues = wanted_id in (None, self._last_wanted_id) and "role" not in _origin(item)
         else:
             continues = (
                 wanted_id is not None and wanted_id == self._last_wanted_id and not self._last_has_text
@@ -109,6 +125,9 @@ class Transcript:
         if item["type"] == "function_call":
             return {key: value for key, value in own_fields(_origin(item)).items() if key != "id"}
         fields = {key: value for key, value in item.items() if key not in _ITEM_FIELDS and key != "id"}
+        for key, kind in _COLLECTIONS.items():
+            if isinstance(given := fields.pop(key, None), kind):
+                fields[key] = kind(given)
         if item["type"] == "function_call_output":
             name = item.get("name") or self._tool_names.get(item["call_id"]) or "tool"
             return {**fields, "name": name, "tool_call_id": item["call_id"], "content": _output_text(item)}
@@ -134,15 +153,22 @@ def _origin(call: Item) -> Json:
 
 def _output_text(item: Item) -> str:
     output = item["output"]
-    if isinstance(output, list) and output and all(isinstance(p, dict) and part_text(p) for p in output):
-        return "".join(map(part_text, output))
-    return as_text(output)
+    return "".join(map(part_text, output)) if is_parts(output, TEXT_PARTS) else as_text(output)
+
+
+def is_parts(output: object, part_types: tuple[str, ...]) -> bool:
+    """Whether a tool's result is a list of content parts, rather than data that happens to be a list."""
+    return (
+        isinstance(output, list)
+        and bool(output)
+        and all(isinstance(part, dict) and part.get("type") in part_types for part in output)
+    )
 
 
 def _attachments(parts: list[Json], given: object) -> dict[str, str]:
     """A ChatAgent message holds only text, so every other part becomes an attachment."""
     attachments = dict(given) if isinstance(given, dict) else {}
-    media = (part for part in parts if "text" not in part and "refusal" not in part)
+    media = (part for part in parts if not is_spoken(part))
     for number, part in enumerate(media, start=1):
         name = str(part.get("filename") or f"{str(part['type']).removeprefix('input_')}_{number}")
         sources = (part.get(field) for field in ("image_url", "file_url", "file_data", "file_id"))
@@ -156,7 +182,11 @@ def attachment_part(name: str, source: str) -> Json:
     is_url = source.startswith(_URL_SCHEMES)
     if not is_url and not source.startswith("data:"):
         source = f"data:text/plain;base64,{base64.b64encode(source.encode()).decode()}"
-    kind = mimetypes.guess_type(source[:2000].partition("?")[0])[0] or mimetypes.guess_type(name)[0] or ""
+    if is_url:
+        suffixes = (PurePosixPath(text).suffix.lower() for text in (source.partition("?")[0], name))
+        kind = next(filter(None, (mimetypes.guess_type(f"file{suffix}")[0] for suffix in suffixes)), "")
+    else:
+        kind = source[:100].removeprefix("data:")
     if kind.startswith("image/"):
         return {"type": "input_image", "image_url": source, "detail": "auto"}
     return {"type": "input_file", "filename": name, "file_url" if is_url else "file_data": source}

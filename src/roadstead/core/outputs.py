@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from roadstead.core.items import Event, Item, Json, part_text
+from roadstead.core.items import Event, Item, Json, is_spoken, part_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,14 @@ class Part:
     chunks: list[str] = field(default_factory=list)
     annotations: list[Json] = field(default_factory=list)
 
+    _measured: tuple[int, int] = (0, 0)
+
+    def length(self) -> int:
+        """Counted on demand, so that a delta pays nothing for it."""
+        count, length = self._measured
+        self._measured = len(self.chunks), length + sum(map(len, self.chunks[count:]))
+        return self._measured[1]
+
     def whole(self) -> Json:
         part: Json = {"type": self.channel.part_type, self.channel.text_key: "".join(self.chunks)}
         if self.channel is TEXT:
@@ -61,6 +69,7 @@ class Output:
         self._address = {"item_id": item["id"], "output_index": index}
         self._parts: dict[str, list[Part]] = {name: [] for name in PART_FIELDS.get(item["type"], ())}
         self._arguments: list[str] = []
+        self._media: list[Json] = []
         opening = {**item, **{name: [] for name in self._parts if name in item}, "status": "in_progress"}
         if item["type"] == "function_call":
             opening["arguments"] = ""
@@ -68,6 +77,23 @@ class Output:
 
     def streamed(self, field: str = "content") -> str:
         return "".join(chunk for part in self._parts[field] for chunk in part.chunks)
+
+    def has_streamed(self, field: str) -> bool:
+        return any(part.chunks for part in self._parts[field])
+
+    def is_start_of(self, text: str) -> bool:
+        """Whether `text` begins with what was streamed. This reads no further than `text` goes."""
+        chunks, length = [], 0
+        for chunk in (chunk for part in self._parts["content"] for chunk in part.chunks):
+            chunks.append(chunk)
+            length += len(chunk.strip())
+            if length > len(text):
+                return False
+        return length > 0 and text.strip().startswith("".join(chunks).strip())
+
+    def attach(self, part: Json) -> None:
+        """An image or a file among the deltas. It follows the text, when the message closes."""
+        self._media.append(part)
 
     def write(self, channel: Channel, text: str, event: Event) -> None:
         part = self._part(channel, event.get(channel.index_key))
@@ -82,16 +108,23 @@ class Output:
 
     def annotate(self, annotation: Json) -> None:
         if self.is_open:
-            self._annotate(self._part(TEXT, None), annotation)
+            part = self._part(TEXT, None)
+            self._annotate(part, _placed(annotation, part.length()))
         elif texts := [part for part in self.item["content"] if part["type"] == "output_text"]:
             # Too late for an event, but the final reply carries it.
-            texts[-1]["annotations"] = [*texts[-1]["annotations"], annotation]
+            late = _placed(annotation, len(texts[-1]["text"]))
+            texts[-1]["annotations"] = [*texts[-1]["annotations"], late]
 
     def close(self, final: Item | None, status: str = "completed") -> None:
         """`final` is the agent's last word on the item. What it holds beyond the stream is sent first."""
         item = {**self.item, **(final or {}), "id": self.item["id"]}
+        if item["type"] == "message":
+            # The deltas have gone out under the role that was announced.
+            item["role"] = self.item["role"]
         for name, parts in self._parts.items():
             given = (final or {}).get(name) or ([] if parts else self.item.get(name) or [])
+            if missing := [part for part in self._media if part not in given]:
+                given = [*(given or [part.whole() for part in parts]), *missing]
             if (closed := self._close_parts(name, given)) or name in item:
                 item[name] = closed
         if item["type"] == "function_call":
@@ -139,18 +172,18 @@ class Output:
             if parts:
                 self._close_part(parts[-1], parts[-1].whole())
             return [part.whole() for part in parts]
-        streamed, whole = self.streamed(field), "".join(map(part_text, given))
+        streamed, whole = self.streamed(field), "".join(map(self._text, given))
         self.was_revised |= not whole.startswith(streamed)
         sent = len(streamed) if whole.startswith(streamed) else len(whole)
         closed = [_filled(part, parts[n] if n < len(parts) else None) for n, part in enumerate(given)]
-        end = sum(len(part_text(part)) for part in closed[: len(parts)])
+        end = sum(len(self._text(part)) for part in closed[: len(parts)])
         if parts:
             same_place = (
                 len(closed) >= len(parts) and closed[len(parts) - 1]["type"] == parts[-1].whole()["type"]
             )
             self._complete(parts[-1], whole[sent:end], closed[len(parts) - 1] if same_place else None)
         for position, part in enumerate(closed[len(parts) :], start=len(parts)):
-            start, end = end, end + len(part_text(part))
+            start, end = end, end + len(self._text(part))
             channel = _BY_PART_TYPE.get(part["type"])
             if channel and (channel.item_type, channel.field) == (self.item["type"], field):
                 self._complete(self._open_part(channel, position), whole[max(sent, start) : end], part)
@@ -160,6 +193,9 @@ class Output:
                     {"type": f"response.content_part.{step}", **address} for step in ("added", "done")
                 )
         return closed
+
+    def _text(self, part: Json) -> str:
+        return part_text(part) if self.item["type"] == "reasoning" or is_spoken(part) else ""
 
     def _complete(self, part: Part, missing: str, whole: Json | None) -> None:
         if missing:
@@ -175,4 +211,12 @@ def _filled(part: Json, streamed: Part | None) -> Json:
     if part["type"] != "output_text":
         return part
     annotations = part.get("annotations") or (list(streamed.annotations) if streamed else [])
-    return {"logprobs": [], **part, "annotations": annotations}
+    return {"logprobs": [], **part, "annotations": [_placed(note, len(part["text"])) for note in annotations]}
+
+
+def _placed(annotation: Json, length: int) -> Json:
+    """MLflow lets a URL citation go without a place in the text; the format does not."""
+    if annotation.get("type") != "url_citation":
+        return annotation
+    defaults = {"start_index": 0, "end_index": length, "title": ""}
+    return annotation | {key: value for key, value in defaults.items() if annotation.get(key) is None}

@@ -8,14 +8,26 @@ What comes out holds these rules, whatever went in:
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from roadstead.core.answer import Answer
 from roadstead.core.errors import Code, RoadsteadError, nonsense
-from roadstead.core.items import REPLY_EVENT, Event, Item, Json, responses_usage, split_content, text_of
-from roadstead.core.outputs import CHANNELS, SUMMARY, TEXT, THOUGHT, Channel, Output
-from roadstead.core.shapes import merge_custom_outputs, shaped, sum_usage
+from roadstead.core.items import (
+    REPLY_EVENT,
+    Event,
+    Item,
+    Json,
+    as_text,
+    is_spoken,
+    part_text,
+    reasoning_id,
+    responses_usage,
+    split_content,
+    text_of,
+)
+from roadstead.core.outputs import CHANNELS, REFUSAL, SUMMARY, TEXT, THOUGHT, Channel, Output
+from roadstead.core.shapes import checked_parts, merge_custom_outputs, shaped, sum_usage
 
 _DELTAS = {f"{channel.event}.delta": channel for channel in CHANNELS} | {"response.reasoning.delta": THOUGHT}
 _TEXT_DONES = {f"{channel.event}.done": channel for channel in CHANNELS} | {
@@ -41,7 +53,7 @@ class Repair:
         self._answer = Answer()
         self._events: list[Event] = []
         self._outputs: list[Output] = []
-        self._ids: set[str] = set()
+        self._by_id: dict[str, Output] = {}
         # By item type and the agent's id for it; under None, the latest of that type.
         self._known: dict[tuple[str, object], Output] = {}
         self._calls: dict[str, Output] = {}
@@ -103,20 +115,24 @@ class Repair:
             self._events[-1]["custom_outputs"] = custom_outputs
 
     def _open(self, item_type: str, source_id: object) -> Output | None:
-        output = self._known.get((item_type, source_id))
+        output = self._known.get((item_type, source_id)) or self._find(item_type, source_id)
         return output if output and output.is_open else None
+
+    def _find(self, item_type: str, source_id: object) -> Output | None:
+        """An id may come as a number, or empty; items are known by the text that `shaped` makes of it."""
+        return self._known.get((item_type, None if source_id in (None, "") else as_text(source_id)))
 
     def _add(self, item: Item) -> Output:
         kind, source_id, index = item["type"], item.get("id"), len(self._outputs)
         item_id = source_id
-        if item_id in self._ids:
+        if item_id in self._by_id:
             self.faults.add("repeated_id")
-        if item_id is None or item_id in self._ids:
+        if item_id is None or item_id in self._by_id:
             item_id = f"{_ID_PREFIXES.get(kind, 'item')}_{self._id_stem}_{index}"
         if kind == "function_call":
             item.setdefault("call_id", f"call_{self._id_stem}_{index}")
         output = Output({**item, "id": item_id}, index, self._events)
-        self._ids.add(item_id)
+        self._by_id[item_id] = output
         self._outputs.append(output)
         self._known[kind, source_id] = self._known[kind, None] = output
         if kind == "function_call":
@@ -133,21 +149,33 @@ class Repair:
             if text:
                 self._streaming(channel, source_id).write(channel, text, event)
         elif text is not None:
-            parts, reasoning = split_content(text, "output_text")
-            for blocks, block_channel in ((reasoning, SUMMARY), (parts, channel)):
-                for block in blocks:
-                    self._delta(block_channel, {"item_id": source_id, "delta": block["text"]})
+            self._blocks(channel, source_id, text)
+
+    def _blocks(self, channel: Channel, source_id: object, content: Any) -> None:
+        """A delta that holds content parts instead of text."""
+        parts, reasoning = split_content(content, "output_text")
+        in_message = channel.item_type == "message"
+        for block in reasoning:
+            thought_id = reasoning_id(source_id) if in_message else source_id
+            self._delta(SUMMARY, {"item_id": thought_id, "delta": block["text"]})
+        for part in checked_parts(parts):
+            if not in_message or is_spoken(part):
+                part_channel = REFUSAL if in_message and part["type"] == "refusal" else channel
+                self._delta(part_channel, {"item_id": source_id, "delta": part_text(part)})
+                for annotation in part.get("annotations", ()) if in_message else ():
+                    self._annotation({"item_id": source_id, "annotation": annotation})
+            else:
+                self._streaming(TEXT, source_id).attach(part)
 
     def _text_done(self, event: Event) -> None:
         channel = _TEXT_DONES[event["type"]]
-        key = (channel.item_type, event.get("item_id"))
-        output = self._known.get(key)
-        if output is None or (output.is_open and not output.streamed(channel.field)):
-            self._delta(channel, {"item_id": key[1], "delta": event.get(channel.text_key)})
+        output = self._find(channel.item_type, event.get("item_id"))
+        if output is None or (output.is_open and not output.has_streamed(channel.field)):
+            self._delta(channel, {"item_id": event.get("item_id"), "delta": event.get(channel.text_key)})
 
     def _annotation(self, event: Event) -> None:
         annotation, source_id = dict(event["annotation"]), event.get("item_id")
-        (self._known.get(("message", source_id)) or self._streaming(TEXT, source_id)).annotate(annotation)
+        (self._find("message", source_id) or self._streaming(TEXT, source_id)).annotate(annotation)
 
     def _arguments(self, event: Event) -> None:
         # Without its `added` event a call has no name yet; its done event brings everything.
@@ -157,9 +185,8 @@ class Repair:
     def _item_added(self, event: Event) -> None:
         for item in shaped(event["item"]):
             if item.get("id") and (output := self._continued(item)):
-                output.item = {**item, **output.item} | {
-                    key: item[key] for key in {"attachments"} & item.keys()
-                }
+                attachments = {**output.item.get("attachments", {}), **item.get("attachments", {})}
+                output.item = {**item, **output.item} | ({"attachments": attachments} if attachments else {})
             elif item["type"] != "function_call_output":
                 self._add(item)
 
@@ -167,8 +194,11 @@ class Repair:
         if event.get("item") is not None:
             for item in shaped(event["item"]):
                 self._finish(item)
-        elif output := self._open("message", event.get("item_id")):
-            output.close(None)
+            return
+        source_id = event.get("item_id")
+        for output in (self._open("reasoning", reasoning_id(source_id)), self._open("message", source_id)):
+            if output:
+                output.close(None)
 
     def _finish(self, item: Item) -> None:
         if item["type"] == "function_call_output":
@@ -193,7 +223,7 @@ class Repair:
 
     def _streamed_under_another_id(self, item: Item) -> Output | None:
         output = self._open("message", None)
-        if output and (streamed := output.streamed().strip()) and text_of(item).strip().startswith(streamed):
+        if output and output.is_start_of(text_of(item)):
             self.faults.add("done_under_another_id")
             return output
         return None
@@ -229,14 +259,26 @@ class Repair:
     def _model_call_ended(self, event: Event) -> None:
         """A forwarded end of one model call. Its other fields, such as the prompt, are not for the caller."""
         response, answer = event.get("response") or {}, self._answer
-        if len(self._outputs) == self._outputs_before_model_call:
-            self._finish_all(response.get("output"))
+        was_silent = len(self._outputs) == self._outputs_before_model_call
+        for item in _items(response.get("output")):
+            if self._is_news(item, was_silent):
+                self._finish(item)
         self._outputs_before_model_call = len(self._outputs)
         if response.get("usage"):
             answer.usage = sum_usage(answer.usage, responses_usage(response["usage"]))
         if response.get("custom_outputs") is not None:
             answer.custom_outputs = merge_custom_outputs(answer.custom_outputs, response["custom_outputs"])
         answer.finish_reason = _finish_reason(response)
+
+    def _is_news(self, item: Item, was_silent: bool) -> bool:
+        """Whether an item in a closing summary says more than the events before it did."""
+        known = self._calls.get(item.get("call_id", "")) if item["type"] == "function_call" else None
+        known = known or (self._known.get((item["type"], item["id"])) if "id" in item else None)
+        if known is None:
+            return was_silent or (item["type"] == "function_call" and "call_id" in item)
+        if known.is_open or item.get("call_id") != known.item.get("call_id", item.get("call_id")):
+            return True
+        return was_silent and item["type"] == "message" and text_of(item) != text_of(known.item)
 
     def _reply(self, event: Event) -> None:
         reply, answer = event["reply"], self._answer
@@ -246,7 +288,8 @@ class Repair:
             self._failure(reply)
         if event.get("whole") and "output" not in reply and "custom_outputs" not in reply:
             raise ValueError("the reply has neither `output` nor `custom_outputs`")
-        self._finish_all(reply.pop("output", None))
+        for item in _items(reply.pop("output", None)):
+            self._finish(item)
         if (custom_outputs := reply.pop("custom_outputs", None)) is not None:
             answer.custom_outputs = merge_custom_outputs(answer.custom_outputs, custom_outputs)
         if usage := reply.pop("usage", None):
@@ -255,22 +298,21 @@ class Repair:
         reply.pop("finish_reason", None)
         answer.fields.update(reply)
 
-    def _finish_all(self, items: Any) -> None:
-        if items is not None and not isinstance(items, list):
-            raise TypeError("`output` is not a list")
-        for item in items or ():
-            self._item_done({"item": dict(item)})
-
     def _failure(self, event: Event) -> None:
         raise RoadsteadError(Code.AGENT_FAILED, "The agent reported an error.", detail=f"{event!r:.20000}")
 
     def _unknown(self, event: Event) -> None:
         if not _EVENT_TYPE.fullmatch(event["type"]):
             raise ValueError("the event's type is not a name")
-        item_id = event.get("item_id")
-        if item_id is not None and item_id in self._ids:
-            event["output_index"] = next(o.index for o in reversed(self._outputs) if o.item["id"] == item_id)
+        if output := self._by_id.get(event.get("item_id", "")):
+            event["output_index"] = output.index
         self._events.append(event)
+
+
+def _items(output: Any) -> Iterator[Item]:
+    if output is not None and not isinstance(output, list):
+        raise TypeError("`output` is not a list")
+    return (item for given in output or () for item in shaped(given))
 
 
 def _finish_reason(reply: Json) -> str | None:

@@ -5,7 +5,8 @@ A value that has no such shape raises KeyError, TypeError or ValueError.
 
 from typing import Any
 
-from roadstead.core.items import Item, Json, as_text, split_content, without_nulls
+from roadstead.core.items import Item, Json, as_text, reasoning_id, split_content, without_nulls
+from roadstead.core.messages import is_parts
 
 _MEDIA_RESULTS = ("input_text", "input_image", "input_file")
 
@@ -23,8 +24,14 @@ def shaped(given: Json) -> list[Item]:
     match item["type"]:
         case "message":
             parts, reasoning = split_content(item.get("content"), "output_text")
-            message = {**item, "role": as_text(item.get("role", "assistant")), "content": _checked(parts)}
-            thought = without_nulls({"type": "reasoning", "id": item.get("id"), "summary": reasoning})
+            message = {
+                **item,
+                "role": as_text(item.get("role", "assistant")),
+                "content": checked_parts(parts),
+            }
+            thought = without_nulls(
+                {"type": "reasoning", "id": reasoning_id(item.get("id")), "summary": reasoning}
+            )
             return [thought, message] if reasoning else [message]
         case "reasoning":
             item["summary"] = _texts(item.get("summary"), "summary_text")
@@ -34,14 +41,22 @@ def shaped(given: Json) -> list[Item]:
             item.update(name=as_text(item["name"]), arguments=as_text(item.get("arguments", "")))
         case "function_call_output":
             output = given.get("output", "")
-            item["output"] = output if _is_media_result(output) else as_text(output)
+            item["output"] = (
+                split_content(output, "input_text")[0]
+                if is_parts(output, _MEDIA_RESULTS)
+                else as_text(output)
+            )
         case kind if not isinstance(kind, str):
             raise TypeError("an item's type is not a string")
     return [item]
 
 
-def _checked(parts: list[Json]) -> list[Json]:
+def checked_parts(parts: list[Json]) -> list[Json]:
     for part in parts:
+        if not isinstance(part["type"], str):
+            raise TypeError("a part's type is not a string")
+        if part["type"] == "refusal":
+            part["refusal"] = as_text(part.get("refusal") or "")
         notes = part.get("annotations", [])
         if not isinstance(notes, list) or not all(isinstance(note, dict) for note in notes):
             raise TypeError("`annotations` is not a list of objects")
@@ -52,14 +67,6 @@ def _texts(parts: Any, part_type: str) -> list[Json]:
     parts = parts if isinstance(parts, list) else [] if parts is None else [parts]
     texts = (part if isinstance(part, dict) else {"text": part} for part in parts)
     return [{**part, "type": part_type, "text": as_text(part.get("text") or "")} for part in texts]
-
-
-def _is_media_result(output: Any) -> bool:
-    return (
-        isinstance(output, list)
-        and bool(output)
-        and all(isinstance(part, dict) and part.get("type") in _MEDIA_RESULTS for part in output)
-    )
 
 
 def merge_custom_outputs(earlier: Json | None, later: Any) -> Json:

@@ -7,11 +7,13 @@ from roadstead.core.items import Event, Item, Json, chat_usage, without_nulls
 from roadstead.core.messages import Transcript, has_message_form, tool_call
 from roadstead.wire.base import Format, Heading
 from roadstead.wire.chat_request import decode_messages
+from roadstead.wire.responses import unknown_fields
 
 
 def _reply(heading: Heading, answer: Answer) -> Json:
     return without_nulls(
         {
+            **unknown_fields(answer),
             "id": heading.id,
             "messages": Transcript(answer.items).messages,
             "finish_reason": answer.finish_reason,
@@ -29,6 +31,7 @@ class _Stream:
         self._messages: dict[int, Json] = {}
         self._sent_fields: dict[int, Json] = {}
         self._unannounced: dict[int, Json] = {}
+        self._latest: Json = {"role": "assistant", "content": "", "id": heading.id}
 
     def start(self) -> list[Json]:
         return []
@@ -47,7 +50,8 @@ class _Stream:
         return chunks
 
     def finish(self, answer: Answer, reply: Json) -> list[Json]:
-        late = (self._closing(index, answer.items[index]) for index in self._messages)
+        # A citation may have come after its message was done.
+        late = (self._closing(n, item) for n, item in enumerate(answer.items) if item["type"] == "message")
         closing = {key: value for key, value in reply.items() if key != "messages"}
         last = {"finish_reason": "stop", **closing, "delta": self._empty_delta()}
         if answer.revised:
@@ -68,7 +72,9 @@ class _Stream:
                     delta.update(self._sent_fields[index])
                 return delta
             case "response.output_item.added" if has_message_form(event["item"]):
-                self._messages[event["output_index"]] = self._transcript.place(event["item"])
+                self._messages[event["output_index"]] = message = self._transcript.place(event["item"])
+                if message["role"] != "tool":
+                    self._latest = message
                 self._unannounced[event["output_index"]] = self._transcript.fields(event["item"])
             case "response.output_item.done" if has_message_form(event["item"]):
                 delta_or_none = self._closing(event["output_index"], event["item"])
@@ -87,8 +93,7 @@ class _Stream:
 
     def _empty_delta(self) -> Json:
         """Every chunk needs a message. Naming the latest one adds nothing to the client's transcript."""
-        spoken = (message for message in reversed(self._transcript.messages) if message["role"] != "tool")
-        return dict(next(spoken, {"role": "assistant", "content": "", "id": self._id}))
+        return dict(self._latest)
 
 
 CHAT_AGENT = Format("chat_agent", partial(decode_messages, "chat_agent"), _reply, _Stream)

@@ -1,6 +1,8 @@
 """OpenAI's Chat Completions format, which has room for one assistant message."""
 
+from collections import Counter
 from functools import partial
+from typing import Any
 
 from roadstead.core.answer import Answer
 from roadstead.core.items import (
@@ -10,12 +12,14 @@ from roadstead.core.items import (
     chat_usage,
     is_assistant_message,
     reasoning_text,
+    runs_on,
     text_of,
     without_nulls,
 )
 from roadstead.core.messages import Transcript, tool_call
 from roadstead.wire.base import Format, Heading
 from roadstead.wire.chat_request import decode_messages
+from roadstead.wire.responses import unknown_fields
 
 _CUT_SHORT = ("length", "content_filter")
 
@@ -37,9 +41,8 @@ class _Paragraphs:
         if not text:
             return ""
         if index > self._index and self.length:
-            # Neighbours that meet at a space are tokens that an agent sent under new ids.
-            runs_on = index == self._index + 1 and (self._last_character.isspace() or text[0].isspace())
-            text = text if runs_on else "\n\n" + text
+            is_token = index == self._index + 1 and runs_on(self._last_character, text)
+            text = text if is_token else "\n\n" + text
         self._index, self._last_character = index, text[-1]
         self.length += len(text)
         return text
@@ -50,23 +53,24 @@ class _Paragraphs:
 
 def _offered_calls(heading: Heading, items: list[Item]) -> list[Item]:
     """The calls that the client is to run: those with no result, unless the agent has gone on without it."""
-    theirs = [tool.get("name") for tool in heading.request.params.get("tools", ())]
-    unanswered: dict[str, list[Item]] = {}
-    for item in items:
-        if item["type"] == "function_call":
-            unanswered.setdefault(item["call_id"], []).append(item)
-        elif item["type"] == "function_call_output" and unanswered.get(item["call_id"]):
-            unanswered[item["call_id"]].pop(0)
-        elif is_assistant_message(item) and text_of(item):
-            kept = (
-                (key, [call for call in calls if call["name"] in theirs]) for key, calls in unanswered.items()
-            )
-            unanswered = {key: calls for key, calls in kept if calls}
-    return [call for calls in unanswered.values() for call in calls]
+    tools = heading.request.params.get("tools", ())
+    theirs = {tool["name"] for tool in tools if tool["type"] == "function"}
+    results: Counter[str] = Counter()
+    offered, has_gone_on = [], False
+    for item in reversed(items):
+        if item["type"] == "function_call_output":
+            results[item["call_id"]] += 1
+        elif item["type"] != "function_call":
+            has_gone_on = has_gone_on or (is_assistant_message(item) and bool(text_of(item)))
+        elif results[item["call_id"]]:
+            results[item["call_id"]] -= 1
+        elif item["name"] in theirs or not has_gone_on:
+            offered.append(item)
+    return offered[::-1]
 
 
-def _citation(annotation: Json, offset: int, length: int) -> Json:
-    if annotation.get("type") != "url_citation":
+def _citation(annotation: Any, offset: int, length: int) -> Any:
+    if not isinstance(annotation, dict) or annotation.get("type") != "url_citation":
         return annotation
     span = {"start_index": 0, "end_index": length}
     span = {
@@ -115,7 +119,12 @@ def _reply(heading: Heading, answer: Answer) -> Json:
         "completion_tokens_details": answer.usage["output_tokens_details"],
     }
     extras = {"usage": usage, "custom_outputs": answer.custom_outputs, "steps": steps or None}
-    return {**_head(heading, "chat.completion"), "choices": [choice], **without_nulls(extras)}
+    return {
+        **unknown_fields(answer),
+        **_head(heading, "chat.completion"),
+        "choices": [choice],
+        **without_nulls(extras),
+    }
 
 
 def _head(heading: Heading, kind: str) -> Json:
@@ -160,7 +169,7 @@ class _Stream:
             rest["tool_calls"] = [{"index": index, **call} for index, call in enumerate(calls)]
         rest.update({key: message[key] for key in ("annotations", "attachments") if key in message})
         last = self._chunk({}, choice["finish_reason"])
-        last.update({key: reply[key] for key in ("custom_outputs", "steps", "usage") if key in reply})
+        last.update({key: value for key, value in reply.items() if key not in last})
         if answer.revised:
             last["revised_items"] = answer.revised
         chunks = [self._chunk(rest), last] if rest else [last]

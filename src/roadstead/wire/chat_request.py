@@ -54,4 +54,8 @@ def _responses_params(params: Json) -> Json:
 
 def _flattened(fields: Json, key: str) -> Json:
     inner = fields.get(key)
-    return without_nulls({**fields, **inner, key: None}) if isinstance(inner, dict) else fields
+    return (
+        without_nulls({**fields, **inner, "type": fields.get("type"), key: None})
+        if isinstance(inner, dict)
+        else fields
+    )

@@ -14,6 +14,13 @@ _OURS = {"model", "stream", "custom_inputs", "context", "client_request_id", "da
 _PARAM_TYPES: dict[str, tuple[type, ...]] = {
     "temperature": (float, int),
     "top_p": (float, int),
+    "presence_penalty": (float, int),
+    "frequency_penalty": (float, int),
+    "top_logprobs": (int,),
+    "max_tool_calls": (int,),
+    "service_tier": (str,),
+    "safety_identifier": (str,),
+    "prompt_cache_key": (str,),
     "max_tokens": (int,),
     "max_completion_tokens": (int,),
     "max_output_tokens": (int,),
@@ -85,6 +92,9 @@ def params_of(body: Json, conversation_key: str) -> Json:
 
 
 def build_request(format_name: str, body: Json, items: list[Item], params: Json) -> Request:
+    for number, tool in enumerate(params.get("tools", ())):
+        if tool["type"] == "function":
+            required(tool, "name", str, within=f"tools[{number}].")
     context = optional(body, "context", dict)
     if context is not None:
         labels = {key: _label(context, key, "context.") for key in ("conversation_id", "user_id")}

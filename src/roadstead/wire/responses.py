@@ -35,6 +35,12 @@ _SETTINGS: Json = {
     "prompt_cache_key": None,
 }
 _FUNCTION_TOOL = {"description": None, "parameters": None, "strict": None}
+_JSON_SCHEMA = {"name": "", "description": None, "schema": None, "strict": False}
+_RESERVED = {
+    *_SETTINGS,
+    *("id", "object", "created_at", "completed_at", "status", "incomplete_details", "model", "error"),
+    *("messages", "delta", "choices", "created", "type", "steps", "revised_items", "databricks_output"),
+}
 _INCOMPLETE = {"length": {"reason": "max_output_tokens"}, "content_filter": {"reason": "content_filter"}}
 _STATEFUL = ("previous_response_id", "conversation", "background")
 
@@ -92,13 +98,36 @@ def _response(heading: Heading, status: str) -> Json:
         "usage": None,
         **_SETTINGS,
     }
-    if params:
-        response.update({key: params[key] for key in params.keys() & _SETTINGS.keys()})
-        response["tools"] = [_FUNCTION_TOOL | t if t["type"] == "function" else t for t in response["tools"]]
-        response["text"] = {**_SETTINGS["text"], **response["text"]}
-        if response["reasoning"] is not None:
-            response["reasoning"] = {"effort": None, "summary": None, **response["reasoning"]}
-    return response
+    return response | _settings(params)
+
+
+def _settings(given: Json) -> Json:
+    """The settings among `given`, with the fields that a response must have and a request need not."""
+    return {
+        key: _filled(key, given[key]) for key in given.keys() & _SETTINGS.keys() if given[key] is not None
+    }
+
+
+def _filled(key: str, value: Any) -> Any:
+    match key, value:
+        case "tools", list():
+            return [_filled("tool", tool) for tool in value]
+        case "tool", {"type": "function"}:
+            return _FUNCTION_TOOL | value
+        case "tool_choice", {"type": "allowed_tools"}:
+            return {"mode": "auto", **value}
+        case "text", {"format": {"type": "json_schema"} as wanted}:
+            return {**value, "format": _JSON_SCHEMA | without_nulls(wanted)}
+        case "text", dict():
+            return _SETTINGS["text"] | without_nulls(value)
+        case "reasoning", dict():
+            return {"effort": None, "summary": None, **value}
+    return value
+
+
+def unknown_fields(answer: Answer) -> Json:
+    """The fields of an agent's reply that mean nothing in any format, and so pass into all of them."""
+    return {key: value for key, value in answer.fields.items() if key not in _RESERVED and value is not None}
 
 
 def _reply(heading: Heading, answer: Answer) -> Json:
@@ -106,9 +135,8 @@ def _reply(heading: Heading, answer: Answer) -> Json:
     response = _response(heading, "incomplete" if details else "completed")
     response.update(output=answer.items, usage=answer.usage, incomplete_details=details)
     response["completed_at"] = int(time.time())
-    for key, value in answer.fields.items():
-        if value is not None and (key in _SETTINGS or key not in response):
-            response[key] = value
+    if answer.fields:
+        response |= _settings(answer.fields) | unknown_fields(answer)
     if answer.custom_outputs is not None:
         response["custom_outputs"] = answer.custom_outputs
     return response
@@ -145,7 +173,8 @@ class _Stream:
             "message": error["message"],
             "param": None,
         }
-        failed = {**reply, "status": "failed", "error": {"code": error["code"], "message": error["message"]}}
+        cause = {"code": error["code"], "message": error["message"]}
+        failed = {**reply, "status": "failed", "completed_at": None, "error": cause}
         return self.encode([raised, {"type": "response.failed", "response": failed}])
 
 

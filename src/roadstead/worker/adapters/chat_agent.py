@@ -9,11 +9,11 @@ import pydantic
 from mlflow.types.agent import ChatAgentMessage, ChatContext
 
 from roadstead.core.errors import bad_request
-from roadstead.core.items import Event, Item, Json, without_nulls
+from roadstead.core.items import Event, Item, Json
 from roadstead.core.messages import Transcript, has_message_form, items_from_message
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Call, is_async, is_implemented, refusal, whole_reply
-from roadstead.worker.adapters.chat_chunks import ChatChunks, as_message
+from roadstead.worker.adapters.chat_chunks import ChatChunks, as_message, reply_fields
 from roadstead.worker.encoding import as_dict
 
 
@@ -68,8 +68,7 @@ def chat_reply(reply: Any) -> list[Event]:
     output = [
         item for message in fields.get("messages") or () for item in items_from_message(as_message(message))
     ]
-    closing = {name: fields.get(name) for name in ("custom_outputs", "usage", "finish_reason")}
-    return whole_reply({"output": output, **without_nulls(closing)})
+    return whole_reply({**reply_fields(fields), "output": output})
 
 
 def _typed(message: Json, number: int) -> Any:

@@ -3,12 +3,19 @@
 import json
 from typing import Any
 
-from roadstead.core.items import Event, Item, Json, without_nulls
+from roadstead.core.items import Event, Item, Json, reasoning_id, without_nulls
 from roadstead.core.messages import call_item, items_from_message, own_fields
 from roadstead.worker.adapters.base import closing_fields
 from roadstead.worker.encoding import as_dict
 
 _CLOSING_FIELDS = ("usage", "finish_reason")
+# The last three would be read as those of a Responses reply.
+_NOT_REPLY_FIELDS = {"messages", "delta", "output", "status", "error"}
+
+
+def reply_fields(reply: Json) -> Json:
+    """What a reply or a chunk says besides its messages."""
+    return {key: value for key, value in reply.items() if value is not None and key not in _NOT_REPLY_FIELDS}
 
 
 def as_message(value: Any) -> Json:
@@ -24,11 +31,14 @@ class ChatChunks:
     def __init__(self) -> None:
         self._open_messages: dict[str | None, Json] = {}
         self._open_calls: dict[str, Item] = {}
+        self._call_ids: dict[object, str] = {}
         self._closing: Json = {}
 
     def translate(self, given: Any) -> list[Event]:
         chunk: Json = {"content": given} if isinstance(given, str) else as_dict(given)
         self._closing.update({name: chunk[name] for name in _CLOSING_FIELDS if chunk.get(name)})
+        if len(chunk) > 1 and ("delta" in chunk or "messages" in chunk):
+            self._closing.update(reply_fields({**chunk, "custom_outputs": None}))
         if "delta" in chunk:
             messages = [chunk["delta"]] if chunk["delta"] is not None else []
         elif "messages" in chunk:
@@ -61,9 +71,9 @@ class ChatChunks:
         fields = own_fields(message)
         events: list[Event] = []
         if thought := message.get("reasoning_content"):
-            events.append(
-                {"type": "response.reasoning_summary_text.delta", "item_id": message_id, "delta": thought}
-            )
+            self._open_messages.setdefault(message_id, {})
+            delta = {"item_id": reasoning_id(message_id), "delta": thought}
+            events.append({"type": "response.reasoning_summary_text.delta", **delta})
         if content or (fields.get("attachments") and not calls):
             item = {**fields, "type": "message", "role": message.get("role") or "assistant"}
             is_news = item != self._open_messages.get(message_id)
@@ -73,12 +83,20 @@ class ChatChunks:
             events.append({"type": "response.output_text.delta", "item_id": message_id, "delta": content})
             fields = without_nulls({"id": message_id})
         for call in calls:
-            events += self._call_events(call_item(call, fields))
+            events += self._call_events(call, fields)
         return events
 
-    def _call_events(self, call: Item) -> list[Event]:
+    def _call_events(self, piece: Json, fields: Json) -> list[Event]:
         """A call comes whole, or in pieces of which only the first need have the id and the name."""
-        call_id = call.get("call_id") or ("" if call.get("name") else next(reversed(self._open_calls), ""))
+        call = call_item(piece, fields)
+        call_id = call.get("call_id") or (
+            "" if call.get("name") else self._call_ids.get(piece.get("index"), "")
+        )
+        self._call_ids[piece.get("index")] = self._call_ids[None] = call_id
+        if (piece.get("function") or {}).get("arguments") is None and (
+            "index" in piece or "name" not in call
+        ):
+            call["arguments"] = ""
         events: list[Event] = []
         if call_id not in self._open_calls:
             if not call_id or _is_whole_json(call["arguments"]):

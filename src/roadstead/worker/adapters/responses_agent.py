@@ -9,8 +9,8 @@ import pydantic
 from mlflow.types.responses import ResponsesAgentRequest
 from mlflow.types.responses_helpers import Message, OutputItem
 
-from roadstead.core.items import Item, Json, as_text, split_content, text_of
-from roadstead.core.messages import attachment_part
+from roadstead.core.items import TEXT_PARTS, Item, Json, as_text, split_content, text_of
+from roadstead.core.messages import attachment_part, is_parts
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Call, is_async, is_implemented, refusal, whole_reply
 from roadstead.worker.mlflow_private import method_as_written
@@ -18,6 +18,7 @@ from roadstead.worker.mlflow_private import method_as_written
 _KNOWN_FIELDS = ResponsesAgentRequest.model_fields.keys()
 _MESSAGE_FIELDS = Message.model_fields.keys()
 _INPUT_PARTS = {"input_text", "input_image", "input_file"}
+_RESULT_PARTS = (*TEXT_PARTS, "input_image", "input_file", "input_video", "image_url", "file")
 _TYPED_ITEMS = {"function_call", "function_call_output", "mcp_approval_request", "mcp_approval_response"}
 
 
@@ -25,6 +26,8 @@ class OpenRequest(ResponsesAgentRequest):  # type: ignore[misc]
     """Keeps the fields that MLflow's class would drop."""
 
     model_config = pydantic.ConfigDict(extra="allow")
+    # Under MLflow's own annotation, `model_dump` would leave out a message's extra fields.
+    input: list[Any]
 
 
 class OpenMessage(Message):  # type: ignore[misc]
@@ -79,12 +82,14 @@ def request_fields(request: Request) -> Json:
 
 
 def typed_request(fields: Json) -> Any:
-    request_type = ResponsesAgentRequest if fields.keys() <= _KNOWN_FIELDS else OpenRequest
+    items = [_typed_item(item, number) for number, item in enumerate(fields["input"])]
+    is_plain = fields.keys() <= _KNOWN_FIELDS and OpenMessage not in map(type, items)
+    request_type = ResponsesAgentRequest if is_plain else OpenRequest
     try:
         request = request_type(**{**fields, "input": []})
     except pydantic.ValidationError as error:
         raise refusal(error) from None
-    request.input = [_typed_item(item, number) for number, item in enumerate(fields["input"])]
+    request.input = items
     return request
 
 
@@ -97,8 +102,8 @@ def _acceptable(item: Item, number: int, translated: bool) -> Item:
         case {"type": "function_call_output", "output": output}:
             if translated:
                 item.pop("name", None)
-            is_parts = isinstance(output, list) and all(isinstance(part, dict) for part in output)
-            item["output"] = split_content(output, "input_text")[0] if is_parts else as_text(output)
+            has_parts = is_parts(output, _RESULT_PARTS)
+            item["output"] = split_content(output, "input_text")[0] if has_parts else as_text(output)
         case {"type": "message", "content": content}:
             if attachments := item.pop("attachments", None):
                 parts = split_content(content or None, "input_text")[0]
