@@ -11,8 +11,10 @@ from tests.styles.calls import AGENTS, WAYS, ask, spans, user
 from tests.support.server import Server, events_of, wait_for
 
 BARE = ["chat_model", "app", "invoke_only", "function", "generator", "chain", "remembering", "question_graph"]
+BARE += ["retrieval_chain", "middleware"]
 LOGGED = ["logged_chat_model", "logged_function", "logged_chain", "old_chat"]
 STREAMING = {"chat_model", "app", "generator", "chain", "remembering", *LOGGED} - {"old_chat"}
+STREAMING |= {"retrieval_chain", "middleware"}
 
 SAVE = """
 import sys, mlflow, pandas
@@ -61,6 +63,7 @@ def test_a_chat_model_answers_with_choices_and_gets_its_params_and_context(serve
     assert seen["config"] == {"tone": "dry"}
     assert seen["params"].items() >= {**params, "stop": ["END"]}.items()
     assert seen["params"]["tools"][0]["function"]["name"] == "f"
+    assert "choices" not in server.invoke("chat_model", {"input": "hi"}).json()
     refused = server.invoke("chat_model", {"messages": [user("hi")], "top_k": "many"})
     assert refused.status_code == 400 and "top_k" in refused.text
 

@@ -63,7 +63,7 @@ def any_reply(value: Any) -> list[Event]:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
             content = message.get("content") or message.get("refusal")
             messages = [{**message, "content": content, "refusal": None, "annotations": None}]
-            return chat_reply({**reply, "messages": messages, "finish_reason": choice.get("finish_reason")})
+            return chat_reply({**_closing(reply, choice), "messages": messages})
         case {"messages": list()}:
             return chat_reply(reply)
         case {"role": str()}:
@@ -76,6 +76,11 @@ def any_reply(value: Any) -> list[Event]:
             given = reply.pop("custom_outputs") if isinstance(reply.get("custom_outputs"), dict) else {}
             return chat_reply({"messages": messages, "custom_outputs": {**reply, **given} or None})
     return chat_reply({"messages": [{"content": as_text(reply)}]})
+
+
+def _closing(completion: Json, choice: Json) -> Json:
+    kept = {name: completion.get(name) for name in ("custom_outputs", "usage")}
+    return without_nulls({**kept, "finish_reason": choice.get("finish_reason")})
 
 
 class AnyChunks:
@@ -94,7 +99,7 @@ class AnyChunks:
             delta = without_nulls(as_dict(choice.get("delta") or {}))
             if "refusal" in delta:
                 delta["content"] = delta.pop("refusal")
-            chunk = {**chunk, "delta": delta, "finish_reason": choice.get("finish_reason")}
+            chunk = {**_closing(chunk, choice), "delta": delta}
         elif isinstance(chunk, dict) and str(chunk.get("type")).startswith(("response.", "error")):
             return [chunk]
         elif isinstance(chunk, dict) and chunk.get("type") == "AIMessageChunk":

@@ -1,7 +1,7 @@
 """A LangChain runnable. This module is imported only for an agent that is one."""
 
 import functools
-from collections.abc import AsyncIterator
+import sys
 from typing import Any
 
 from langchain_core.messages import AIMessageChunk, BaseMessage, ToolMessage
@@ -19,14 +19,14 @@ from roadstead.worker.current import current_turn
 
 
 class RunnableAdapter:
-    # LangChain's async calls run async steps on the loop and sync steps on threads, so they suit both.
-    is_async = True
-
     def __init__(self, runnable: Any) -> None:
-        self._runnable = runnable
+        self.is_async = can_run_async()
+        self._invoke = runnable.ainvoke if self.is_async else runnable.invoke
+        self._stream = runnable.astream if self.is_async else runnable.stream
         schema = input_schema(runnable)
-        self._keys = list(schema.get("properties", ()))
-        self._required = schema.get("required", ())
+        # LangChain says `root` for a step that takes the input whole.
+        self._keys = [key for key in schema.get("properties", ()) if key != "root"]
+        self._required = [key for key in schema.get("required", ()) if key != "root"]
         self._takes_list = any(form.get("type") == "array" for form in schema.get("anyOf", [schema]))
         self._question_key = question_key(self._keys)
         self._is_chat = not self._keys or "messages" in self._keys or self._question_key is not None
@@ -35,23 +35,17 @@ class RunnableAdapter:
     def prepare(self, request: Request) -> Call:
         if not self._is_chat:
             body = own_input(request)
-            run = functools.partial(self._runnable.ainvoke, body, run_config())
+            run = functools.partial(self._invoke, body, run_config())
             return free_form.json_call(body, run, streams=False)
         given, pieces = self._input(request), _Pieces()
         return Call(
             name="predict_stream" if request.stream else "predict",
             inputs=given,
-            run=functools.partial(
-                self._chunks if request.stream else self._runnable.ainvoke, given, run_config()
-            ),
+            run=functools.partial(self._stream if request.stream else self._invoke, given, run_config()),
             streams=request.stream,
             translate=pieces.translate if request.stream else reply_of,
             finish=pieces.finish,
         )
-
-    async def _chunks(self, given: Any, config: Json) -> AsyncIterator[Any]:
-        async for chunk in self._runnable.astream(given, config):
-            yield chunk
 
     def _input(self, request: Request) -> Any:
         if not self._keys:
@@ -62,6 +56,22 @@ class RunnableAdapter:
                 raise bad_request(f"This agent needs `custom_inputs.{key}`.", f"custom_inputs.{key}")
             given[key] = (request.custom_inputs or {})[key]
         return given
+
+
+def can_run_async() -> bool:
+    """LangChain's async calls suit both sync and async steps. Only middleware that wraps calls may refuse them."""
+    module = sys.modules.get("langchain.agents.middleware.types")
+    if module is None:
+        return True
+    base = module.AgentMiddleware
+    kinds = base.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        for name in ("wrap_model_call", "wrap_tool_call"):
+            has_sync, has_async = (getattr(kind, n) is not getattr(base, n) for n in (name, f"a{name}"))
+            if has_sync and not has_async:
+                return False
+    return True
 
 
 def input_schema(runnable: Any) -> Json:
