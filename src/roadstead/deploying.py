@@ -49,7 +49,8 @@ def _wait(client: Client, name: str, version: Json, progress: Progress) -> Json:
         version = client.call("GET", address, params={"wait": 0.5})
         build = client.call("GET", f"{address}/logs", params={"kind": "build", "offset": offset})
         offset = build["offset"]
-        for line in build["text"].splitlines():
+        # The list of every package installed stays in the build log.
+        for line in (line for line in build["text"].splitlines() if not line.startswith(" + ")):
             progress(f"  {line.removeprefix('[roadstead] ')}")
     if version["state"] == "failed":
         message = f"{name} {version['name']} was refused, and the endpoint's traffic is as before."

@@ -1,4 +1,6 @@
 import asyncio
+import importlib
+import pkgutil
 import sqlite3
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from roadstead import store
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.store import database as database_module
 from roadstead.store import tables
@@ -31,6 +34,8 @@ MIGRATE = (
 def test_migrations_arrive_at_the_declared_schema(database):
     def compare(connection):
         context = MigrationContext.configure(connection, opts={"version_table": upgrade.VERSION_TABLE})
+        for module in pkgutil.iter_modules(store.__path__):
+            importlib.import_module(f"roadstead.store.{module.name}")
         assert compare_metadata(context, tables.metadata) == []
         for table in tables.metadata.tables.values():  # Alembic does not compare primary keys.
             key = inspect(connection).get_pk_constraint(table.name)

@@ -7,15 +7,16 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, delete, insert, or_, select
 
-from roadstead.auth.principal import ENDPOINT, Principal
+from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
 from roadstead.core.ids import new_id, now_ms
-from roadstead.core.levels import Level
+from roadstead.core.levels import Level, ResourceType
 from roadstead.store.database import Database
 from roadstead.store.tables import grants, principals, tokens
 
@@ -37,6 +38,8 @@ def _digest(token: str) -> str:
 
 class Directory:
     def __init__(self, database: Database) -> None:
+        # Tokens that are not stored, by their first four characters, and who knows their holder.
+        self.issuers: dict[str, Callable[[str], Awaitable[Principal]]] = {}
         self._database = database
         self._cache: dict[str, tuple[Principal, float]] = {}
 
@@ -45,6 +48,8 @@ class Directory:
             raise RoadsteadError(
                 Code.UNAUTHENTICATED, "Send a token in the header `Authorization: Bearer TOKEN`."
             )
+        if issuer := self.issuers.get(token[:4]):
+            return await issuer(token)
         digest, cache = _digest(token), self._cache
         principal, fresh_until = cache.get(digest, (None, 0.0))
         if principal is None or time.monotonic() > fresh_until:
@@ -52,19 +57,31 @@ class Directory:
             if principal is None:
                 cache.pop(digest, None)
                 raise RoadsteadError(Code.UNAUTHENTICATED, "The token is wrong, expired or revoked.")
+            principal = replace(principal, token=token)
             cache[digest] = (principal, time.monotonic() + _CACHE_SECONDS)
+        return principal
+
+    async def user_named(self, name: str) -> Principal | None:
+        """What a user holds now. Asked on every call that an agent makes, so it is cached like a token."""
+        key, cache = f"user {name}", self._cache
+        principal, fresh_until = cache.get(key, (None, 0.0))
+        if principal is None or time.monotonic() > fresh_until:
+            named = select(principals).where(principals.c.name == name)
+            principal = await self._database.read(lambda c: _with_grants(c, c.execute(named).first()))
+            if principal is not None:
+                cache[key] = (principal, time.monotonic() + _CACHE_SECONDS)
         return principal
 
     async def set_admin_token(self, token: str) -> None:
         """Replaces the one that the server started with last time."""
 
-        def replace(connection: Connection) -> None:
+        def put(connection: Connection) -> None:
             admin_id = _user_id(connection, ADMIN) or _add_user(connection, ADMIN, is_admin=True)
             earlier = (tokens.c.principal_id == admin_id) & (tokens.c.comment == _FIRST_TOKEN)
             connection.execute(delete(tokens).where(earlier | (tokens.c.digest == _digest(token))))
             _add_token(connection, admin_id, token, _FIRST_TOKEN)
 
-        await self._change(replace)
+        await self._change(put)
 
     async def create_token(self, user: str) -> str:
         if not _USER_NAME.fullmatch(user):
@@ -74,14 +91,18 @@ class Directory:
         return token
 
     async def grant(self, endpoint_id: str, user: str, level: Level) -> None:
-        def replace(connection: Connection) -> None:
+        def put(connection: Connection) -> None:
             if (user_id := _user_id(connection, user)) is None:
                 raise not_found(f"There is no user {user[:200]!r}. `roadstead token create` makes one.")
-            key = {"resource_type": ENDPOINT, "resource_id": endpoint_id, "principal_id": user_id}
+            key = {
+                "resource_type": ResourceType.ENDPOINT,
+                "resource_id": endpoint_id,
+                "principal_id": user_id,
+            }
             connection.execute(delete(grants).filter_by(**key))
             connection.execute(insert(grants).values(**key, level=level))
 
-        await self._change(replace)
+        await self._change(put)
 
     async def _change(self, change: Callable[[Connection], T]) -> T:
         try:
@@ -98,6 +119,10 @@ def _holder(connection: Connection, digest: str) -> Principal | None:
     user = connection.execute(
         select(principals).join(tokens).where(tokens.c.digest == digest, is_valid)
     ).first()
+    return _with_grants(connection, user)
+
+
+def _with_grants(connection: Connection, user: Any) -> Principal | None:
     if user is None:
         return None
     held = connection.execute(select(grants).where(grants.c.principal_id == user.id))

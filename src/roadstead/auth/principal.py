@@ -1,37 +1,69 @@
 """Someone who has shown a token, and what they may do."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
 
 from roadstead.core.errors import Code, RoadsteadError
-from roadstead.core.levels import Level
-from roadstead.store.catalog import Endpoint
-
-ENDPOINT = "endpoint"
+from roadstead.core.levels import Level, ResourceType
 
 
-@dataclass(frozen=True, slots=True)
+class Guarded(Protocol):
+    """An endpoint or another resource."""
+
+    @property
+    def resource_type(self) -> ResourceType: ...
+    @property
+    def id(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+
+
+class Kind(StrEnum):
+    USER = "user"
+    GROUP = "group"
+    GUEST = "guest"
+    # An agent, as its version's service principal or for the caller of one turn. Neither is ever stored.
+    SERVICE = "service"
+    DELEGATE = "delegate"
+
+
+@dataclass(frozen=True)
 class Principal:
     id: str
     name: str
     is_admin: bool
-    # By resource type and id.
+    # By resource type and id, with those of its groups.
     grants: Mapping[tuple[str, str], Level]
+    kind: Kind = Kind.USER
+    groups: frozenset[str] = frozenset()
+    # What it showed, so that an agent acting for it stops when that is revoked. Held in memory only.
+    token: str | None = field(default=None, repr=False, compare=False)
 
-    def level_on(self, endpoint: Endpoint) -> Level | None:
-        return Level.CAN_MANAGE if self.is_admin else self.grants.get((ENDPOINT, endpoint.id))
+    @property
+    def reader_names(self) -> frozenset[str]:
+        """The names under which a restricted document may be opened to it."""
+        return self.groups | {self.name}
 
-    def can(self, level: Level, endpoint: Endpoint) -> bool:
-        held = self.level_on(endpoint)
+    def level_on(self, resource: Guarded) -> Level | None:
+        return Level.CAN_MANAGE if self.is_admin else self.grants.get((resource.resource_type, resource.id))
+
+    def can(self, level: Level, resource: Guarded) -> bool:
+        held = self.level_on(resource)
         return held is not None and held.includes(level)
 
-    def require(self, level: Level, endpoint: Endpoint) -> None:
-        if not self.can(level, endpoint):
-            raise RoadsteadError(
-                Code.PERMISSION_DENIED,
-                f"{self.name} needs {level} on {endpoint.name}. "
-                f"Whoever manages it can run: roadstead grant {endpoint.name} {self.name} {level}",
-            )
+    def require(self, level: Level, resource: Guarded) -> None:
+        if not self.can(level, resource):
+            raise RoadsteadError(Code.PERMISSION_DENIED, self.refusal(level, resource))
+
+    def refusal(self, level: Level, resource: Guarded) -> str:
+        is_endpoint = resource.resource_type is ResourceType.ENDPOINT
+        name = resource.name if is_endpoint else f"{resource.resource_type}:{resource.name}"
+        return (
+            f"{self.name} needs {level} on the {resource.resource_type} {resource.name}. "
+            f"Whoever manages it can run: roadstead grant {name} {self.name} {level}"
+        )
 
     def require_admin(self) -> None:
         if not self.is_admin:

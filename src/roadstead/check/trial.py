@@ -19,7 +19,7 @@ from roadstead.core.specs import VersionSpec
 from roadstead.runtime.launch import Launch, Launcher
 from roadstead.runtime.logs import Log
 from roadstead.runtime.worker import LoadError, Ready, Worker
-from roadstead.serving.invoke import _failure, _parsed
+from roadstead.serving.invoke import failure_of, parsed_events
 from roadstead.store.blobs import Blobs
 from roadstead.store.catalog import State, Version
 from roadstead.store.secrets import Vault
@@ -145,15 +145,15 @@ async def _call(worker: Worker, request: Request, seconds: float) -> Attempt:
                 try:
                     if attempt.error is None:
                         # Repair changes the events that it is fed.
-                        attempt.events += _parsed(batch)
-                        repair.feed(_parsed(batch))
+                        attempt.events += parsed_events(batch)
+                        repair.feed(parsed_events(batch))
                         repair.take()
                 except RoadsteadError as error:
                     attempt.error = error
     except TimeoutError:
         attempt.error = attempt.error or RoadsteadError(Code.DEADLINE_EXCEEDED, f"{seconds:g} s")
     if run.end is not None:
-        attempt.error = attempt.error or _failure(run.end)
+        attempt.error = attempt.error or failure_of(run.end)
         attempt.steps = len(run.end.spans.children) if run.end.spans else None
     attempt.answer = repair.close(whole=attempt.error is None)
     attempt.faults, attempt.seconds = repair.faults, time.monotonic() - started

@@ -4,7 +4,19 @@ import sys
 
 from cyclopts import App, Parameter
 
-from roadstead.cli import access, chat, check, deploy, endpoints, serve, sql
+from roadstead.cli import (
+    access,
+    chat,
+    check,
+    connections,
+    deploy,
+    endpoints,
+    gateway,
+    index,
+    models,
+    serve,
+    sql,
+)
 from roadstead.core.errors import RoadsteadError
 
 
@@ -15,7 +27,7 @@ def build_app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for module in (serve, deploy, endpoints, check, chat, sql, access):
+    for module in (serve, deploy, endpoints, check, chat, sql, access, models, index, connections, gateway):
         module.register(app)
     return app
 

@@ -1,6 +1,12 @@
-"""What a principal may do with an endpoint. Each level includes those before it."""
+"""What a principal may do with what. Each level includes those before it."""
 
 from enum import StrEnum
+
+
+class ResourceType(StrEnum):
+    ENDPOINT = "endpoint"
+    INDEX = "index"
+    CONNECTION = "connection"
 
 
 class Level(StrEnum):

@@ -1,6 +1,9 @@
 """The ASGI application. Every request passes the gate here; a route is open only if this file lists it."""
 
+import importlib
 import logging
+import pkgutil
+from contextlib import AbstractAsyncContextManager
 from importlib.metadata import version
 from typing import NoReturn
 
@@ -11,9 +14,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.jsonio import dumps, parse_body
+from roadstead.server import routes
 from roadstead.server.http import CallerLeftError, Exchange
 from roadstead.server.invocations import Invocation, target_of
-from roadstead.server.routes import ROUTERS
 from roadstead.serving.services import Services
 
 OPEN_PATHS = {"/health", "/ready", "/.well-known/databricks-config"}
@@ -33,10 +36,14 @@ class App:
             exception_handlers={RequestValidationError: _invalid_request, HTTPException: _no_such_route},
         )
         self.api.state.services = services
-        for router in ROUTERS:
-            self.api.include_router(router)
+        for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
+            self.api.include_router(importlib.import_module(module.name).router)
         # Starlette's outermost layer would answer an exception itself, in a shape that no client expects.
         self._routes = self.api.build_middleware_stack().app  # type: ignore[attr-defined]
+
+    def lifespan(self) -> AbstractAsyncContextManager[object]:
+        """A feature makes its long-lived parts in its router's `lifespan`, and keeps them on `app.state`."""
+        return self.api.router.lifespan_context(self.api)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = Exchange(scope, receive, send)

@@ -86,7 +86,8 @@ class HttpServer(uvicorn.Server):
             # Closing a connection waits for its last bytes, which a caller that never reads would hold for ever.
             patience_ms = int(min(self._services.settings.turn_seconds + 60, 86_400) * 1000)
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_ms)
-        await self.serve([listener])
+        async with self.config.app.lifespan():
+            await self.serve([listener])
 
     def stop(self) -> None:
         """Take no new turns and wait for those under way. Asked a second time, stop waiting."""

@@ -96,7 +96,7 @@ async def delete_endpoint(services: Services, endpoint: Endpoint, *, with_logs: 
     # Turns under way would be stored after the rest had gone.
     await services.invoker.drained(endpoint)
     while await services.database.write(functools.partial(erasure.erase_some_turns, endpoint)):
-        await asyncio.sleep(0)
+        pass
     await services.database.write(functools.partial(erasure.erase_endpoint, endpoint))
     for version_id in await services.database.read(functools.partial(catalog.all_version_ids, endpoint)):
         await asyncio.to_thread(services.launcher.erase_logs, version_id)

@@ -112,7 +112,7 @@ class Invoker:
             if is_broken:
                 continue
             try:
-                repair.feed(_parsed(batch))
+                repair.feed(parsed_events(batch))
             except RoadsteadError as error:
                 is_broken = True
                 turn.fail(error)
@@ -120,7 +120,7 @@ class Invoker:
                 turn.first_event_ns = turn.first_event_ns or time.time_ns()
                 await listener(events)
         assert run.end is not None
-        if failure := _failure(run.end):
+        if failure := failure_of(run.end):
             turn.fail(failure)
 
     def _version(self, turn: Turn) -> Version:
@@ -141,7 +141,7 @@ class Invoker:
         )
 
 
-def _parsed(batch: bytes) -> list[object]:
+def parsed_events(batch: bytes) -> list[object]:
     try:
         events: list[object] = loads(batch)
     except (ValueError, RecursionError) as error:
@@ -149,7 +149,7 @@ def _parsed(batch: bytes) -> list[object]:
     return events
 
 
-def _failure(end: End) -> RoadsteadError | None:
+def failure_of(end: End) -> RoadsteadError | None:
     if end.refusal is not None:
         return bad_request(end.refusal["message"], end.refusal.get("param"))
     if end.crash is not None:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from roadstead.core.errors import not_found
 from roadstead.core.ids import new_id, now_ms
+from roadstead.core.levels import ResourceType
 from roadstead.core.specs import VersionSpec
 from roadstead.store import views
 from roadstead.store.tables import endpoints, grants, versions
@@ -58,6 +59,10 @@ class Endpoint:
     created_at: int
     updated_at: int
     versions: tuple[Version, ...]
+
+    @property
+    def resource_type(self) -> ResourceType:
+        return ResourceType.ENDPOINT
 
     def version(self, name: str) -> Version:
         """By its name, or else by its number."""

@@ -1,4 +1,4 @@
-"""The schema as it is today. The migrations must arrive at exactly this.
+"""The schema as it is today. With the features' `*_tables` modules, it is what the migrations must arrive at.
 
 Times are milliseconds since 1970, in UTC: the one form that sorts, subtracts and reads back alike in both
 databases. The views turn them into dates.
@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    UniqueConstraint,
 )
 
 metadata = MetaData(
@@ -85,6 +86,20 @@ versions = Table(
     Column("creator", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("removed_at", BigInteger),
+    # What it declared, in its logged model and at its deploy. Known once it has loaded.
+    Column("access", JSON),
+)
+
+resources = Table(
+    "resources",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("resource_type", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("settings", JSON, nullable=False),
+    Column("creator", Text, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    UniqueConstraint("resource_type", "name"),
 )
 
 # What lists, filters and charts read. The large texts stand apart, so that a scan stays small.
@@ -110,6 +125,8 @@ turns = Table(
     Column("input_tokens", BigInteger),
     Column("output_tokens", BigInteger),
     Column("flags", Text),
+    # The turn whose agent made this call.
+    Column("parent_id", Text),
     Index(None, "endpoint_id", "started_at"),
 )
 

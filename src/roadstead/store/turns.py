@@ -52,6 +52,7 @@ class TurnRow:
     input_tokens: int | None = None
     output_tokens: int | None = None
     flags: str | None = None
+    parent_id: str | None = None
     question: str | None = None
     answer: str | None = None
     error: str | None = None

@@ -95,6 +95,7 @@ def _select_turns(own_columns: dict[str, str], dialect: Dialect, endpoint: str) 
         "error_code": "t.error_code",
         "error": "b.error",
         "flags": "t.flags",
+        "parent_request_id": "t.parent_id",
     }
     listed = ",\n  ".join(f"{expression} AS {_quoted(name)}" for name, expression in columns.items())
     # Outer joins on keys, which a planner can skip when a query uses none of their columns.

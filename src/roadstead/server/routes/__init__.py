@@ -1,5 +1,1 @@
-"""Every route but those that call an agent."""
-
-from roadstead.server.routes import access, bundles, endpoints, health, models, serving_api, tables
-
-ROUTERS = [module.router for module in (health, models, endpoints, bundles, access, tables, serving_api)]
+"""Every route but those that call an agent. The application includes the `router` of each module here."""

@@ -1,0 +1,7 @@
+"""Commands for gateway."""
+
+from cyclopts import App
+
+
+def register(app: App) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""What agents use: models, indexes and tool connections."""
