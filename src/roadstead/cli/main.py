@@ -9,6 +9,7 @@ from roadstead.cli import (
     chat,
     check,
     connections,
+    demo,
     deploy,
     endpoints,
     gateway,
@@ -27,7 +28,20 @@ def build_app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for module in (serve, deploy, endpoints, check, chat, sql, access, models, index, connections, gateway):
+    for module in (
+        demo,
+        serve,
+        deploy,
+        endpoints,
+        check,
+        chat,
+        sql,
+        access,
+        models,
+        index,
+        connections,
+        gateway,
+    ):
         module.register(app)
     return app
 

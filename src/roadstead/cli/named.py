@@ -4,7 +4,7 @@ import asyncio
 import functools
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,16 @@ from roadstead.serving import rollout
 from roadstead.serving.services import Services
 from roadstead.store.catalog import State
 
+# Given the server's URL and admin token, makes what the agents need. It runs on a thread.
+SetUp = Callable[[str, str], None]
+
 
 class NamedAgents:
-    def __init__(self, named: Sequence[str], data: Path, *, reload: bool, **options: Any) -> None:
+    def __init__(
+        self, named: Sequence[str], data: Path, *, reload: bool, set_up: SetUp | None = None, **options: Any
+    ) -> None:
+        self._set_up = set_up
+        self._is_set_up = asyncio.Event()
         self._reload = reload
         self._specs: dict[str, VersionSpec] = {}
         self._versions: dict[str, str] = {}
@@ -30,13 +37,22 @@ class NamedAgents:
             self._specs[name] = VersionSpec(path=str(path), fingerprint=sources.fingerprint(path), **options)
 
     async def start(self, services: Services) -> None:
+        if self._set_up:
+            services.fleet.examiners.insert(0, self._wait_for_set_up)
         for name in self._specs:
             await self._register(services, name, is_start=True)
         await services.fleet.refresh()
 
-    async def attend(self, services: Services, url: str) -> None:
+    async def attend(self, services: Services, url: str, admin_token: str) -> None:
         """Raises if an agent cannot be loaded, unless an edit may yet mend it."""
+        if self._set_up:
+            await asyncio.to_thread(self._set_up, url, admin_token)
+            self._is_set_up.set()
         await asyncio.gather(*(self._attend(services, url, name) for name in self._specs))
+
+    async def _wait_for_set_up(self, *_: object) -> None:
+        """The workers load meanwhile, but no version is ready before its resources are."""
+        await self._is_set_up.wait()
 
     async def _attend(self, services: Services, url: str, name: str) -> None:
         if await self._has_loaded(services, name):

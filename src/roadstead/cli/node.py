@@ -70,7 +70,7 @@ async def _serve(settings: Settings, listener: socket.socket, agents: NamedAgent
                 f"The admin token is in {'ROADSTEAD_ADMIN_TOKEN' if settings.admin_token else token_file}",
                 flush=True,
             )
-            attending = asyncio.create_task(agents.attend(services, url))
+            attending = asyncio.create_task(agents.attend(services, url, admin_token))
             attending.add_done_callback(
                 lambda task: task.cancelled() or task.exception() is None or http.stop()
             )

@@ -1,16 +1,12 @@
-"""`roadstead serve` and `roadstead demo`."""
+"""`roadstead serve`."""
 
-import os
 from pathlib import Path
 
 from cyclopts import App
 
-_DEMO_AGENT = Path(__file__).parent.parent / "demo" / "docs_helper.py"
-
 
 def register(app: App) -> None:
     app.command(serve)
-    app.command(demo)
 
 
 def serve(
@@ -37,23 +33,3 @@ def serve(
 
     settings = node.load_settings(host=host, port=port, data=data, database=database)
     node.run(settings, sources, reload=reload, workers=workers)
-
-
-def demo(
-    *,
-    model_url: str | None = None,
-    host: str | None = None,
-    port: int | None = None,
-    data: Path | None = None,
-) -> None:
-    """Serve an example agent that answers from sample documents. It needs no key and no download.
-
-    Args:
-        model_url: An OpenAI-compatible base URL. With it the agent writes its answers; without, it quotes.
-        host: The address to listen on (127.0.0.1).
-        port: The port (8400).
-        data: The folder for the database, logs and keys (~/.roadstead/data).
-    """
-    if model_url:
-        os.environ["DEMO_MODEL_URL"] = model_url
-    serve(str(_DEMO_AGENT), host=host, port=port, data=data)

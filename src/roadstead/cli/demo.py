@@ -1,0 +1,35 @@
+"""`roadstead demo`."""
+
+import os
+from pathlib import Path
+
+from cyclopts import App
+
+_DEMO = Path(__file__).parent.parent / "demo"
+
+
+def register(app: App) -> None:
+    app.command(demo)
+
+
+def demo(
+    *,
+    model_url: str | None = None,
+    host: str | None = None,
+    port: int | None = None,
+    data: Path | None = None,
+) -> None:
+    """Serve an example agent that answers from sample documents. It needs no key and no download.
+
+    Args:
+        model_url: An OpenAI-compatible base URL. With it the agent writes its answers; without, it quotes.
+        host: The address to listen on (127.0.0.1).
+        port: The port (8400).
+        data: The folder for the database, logs and keys (~/.roadstead/data).
+    """
+    from roadstead.cli import node
+
+    if model_url:
+        os.environ["DEMO_MODEL_URL"] = model_url
+    settings = node.load_settings(host=host, port=port, data=data)
+    node.run(settings, [str(_DEMO / "docs_helper.py")], reload=False)
