@@ -1,7 +1,73 @@
 """Commands for connections."""
 
+import os
+
 from cyclopts import App
+
+from roadstead.cli.output import print_json, print_table
+from roadstead.core.errors import bad_request
 
 
 def register(app: App) -> None:
-    pass
+    connection = App(name="connection", help="Register MCP servers for agents to use.")
+    connection.command(add)
+    connection.command(list_, name="list")
+    connection.command(delete)
+    app.command(connection)
+
+
+def add(
+    name: str, /, *, url: str, key_env: str | None = None, header: list[str] | None = None, json: bool = False
+) -> None:
+    """Register an MCP server, or replace its address and credentials. Only an admin may.
+
+    Args:
+        name: What agents and grants call it.
+        url: The server's Streamable HTTP address.
+        key_env: The variable of this shell that holds a bearer token for the server.
+        header: NAME=VAR sends the header NAME with the value of this shell's variable VAR. May be repeated.
+        json: Print the connection as JSON.
+    """
+    from roadstead.client import Client, path
+
+    key = None if key_env is None else _secret(key_env, "--key-env")
+    body = {"url": url, "key": key, "headers": dict(map(_header, header or ()))}
+    client = Client()
+    added = client.call("PUT", path("connections", name), body)
+    if json:
+        print_json(added)
+        return
+    print(f"{name} is at {client.url}{added['path']}")
+    print(f"  Give it to an agent:  roadstead deploy AGENT --resource uc_connection:{name}")
+    print(f"  Give it to a user:    roadstead grant connection:{name} USER CAN_QUERY")
+
+
+def list_(*, json: bool = False) -> None:
+    """List the connections that you may see."""
+    from roadstead.client import Client, path
+
+    found = Client().call("GET", path("connections"))["connections"]
+    rows = [(c["name"], c["origin"], ", ".join(c["header_names"] or ()), c["path"]) for c in found]
+    print_json(found) if json else print_table(("NAME", "SERVER", "HEADERS", "PATH"), rows)
+
+
+def delete(name: str, /) -> None:
+    """Delete a connection, with its credentials and its grants."""
+    from roadstead.client import Client, path
+
+    Client().call("DELETE", path("connections", name))
+    print(f"{name} is deleted.")
+
+
+def _header(assignment: str) -> tuple[str, str]:
+    name, is_given, variable = assignment.partition("=")
+    if not is_given:
+        raise bad_request("--header takes NAME=VAR, where VAR is the variable that holds the value.")
+    return name, _secret(variable, f"--header {name:.80}")
+
+
+def _secret(variable: str, option: str) -> str:
+    # What was typed may be the secret itself, so it is not repeated.
+    if not os.environ.get(variable):
+        raise bad_request(f"{option} needs the name of a variable that is set in this shell, not its value.")
+    return os.environ[variable]

@@ -1,0 +1,1 @@
+"""MCP servers that agents and users reach through Roadstead, with credentials that they never see."""
