@@ -10,7 +10,13 @@ AGENT = Path(__file__).parent / "agents" / "tool_user.py"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, upstreams):
-    options = ("--resource", "uc_connection:sums", "--on-behalf-of")
+    options = (
+        "--resource",
+        "uc_connection:sums",
+        "--resource",
+        "serving_endpoint:tool_user",
+        "--on-behalf-of",
+    )
     with Server(tmp_path_factory.mktemp("tool_user"), AGENT, *options) as running:
         for name in ("sums", "undeclared"):
             body = {"url": f"{upstreams.url}/events/mcp", "key": KEY}
@@ -38,3 +44,7 @@ def test_on_behalf_of_a_caller_their_grant_decides(server):
     assert "analyst needs CAN_QUERY on the connection sums" in ask(server, "sums as-caller", token)
     server.cli("grant", "connection:sums", "analyst", "CAN_QUERY")
     assert ask(server, "sums as-caller", token) == "5"
+
+
+def test_agents_that_call_each_other_as_tools_cannot_do_so_for_ever(server):
+    assert "more than 8 deep" in ask(server, "itself")

@@ -19,13 +19,14 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
-from roadstead.auth.principal import Principal
+from roadstead.auth.principal import Kind, Principal
 from roadstead.channels import mcp_tools
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.items import Event, Json
 from roadstead.core.jsonio import dumps
 from roadstead.core.levels import Level
+from roadstead.core.secrecy import Scrubber
 from roadstead.serving.record import record_bad_request
 from roadstead.serving.services import Services
 from roadstead.serving.turn import Turn
@@ -59,12 +60,12 @@ class McpRequest:
         self._only = only
         self._services = services
         self._cancellable = cancellable
-        self._client: str | None = None
+        self._headers = Headers()
         self._running: dict[Turn, asyncio.Task[None]] = {}
 
     async def answer(self, message: Any, scope: Scope, receive: Receive, send: Send) -> None:
         """`message` is the body, already read within the gate's limits; `receive` only reports a disconnect."""
-        self._client = Headers(scope=scope).get(_SESSION)
+        self._headers = Headers(scope=scope)
         match message:
             case {"method": "initialize"}:
                 send = _naming_the_client(send)
@@ -79,7 +80,7 @@ class McpRequest:
             on_call_tool=self._call_tool,
         )
         body = dumps(message)
-        limit = max(len(body), int(Headers(scope=scope).get("content-length", 0)))
+        limit = max(len(body), int(self._headers.get("content-length", 0)))
         manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=limit)
         try:
             async with manager.run():
@@ -93,7 +94,7 @@ class McpRequest:
     def _key(self, call: object) -> tuple[str, ...]:
         caller = self._caller
         # Without a client's name, two clients of one user would have the same ids.
-        return caller.kind, caller.id, caller.name, self._client or self._id, str(call)
+        return caller.kind, caller.id, caller.name, self._headers.get(_SESSION) or self._id, str(call)
 
     def _offered(self) -> dict[str, Endpoint]:
         endpoints = self._services.fleet.endpoints.items()
@@ -121,7 +122,7 @@ class McpRequest:
         return types.CallToolResult.model_validate(result)
 
     def _turn(self, endpoint: Endpoint, body: Json) -> Turn:
-        return Turn(
+        turn = Turn(
             heading=Heading(self._id, endpoint.name, int(time.time()), RESPONSES.decode(body)),
             format=RESPONSES,
             caller=self._caller,
@@ -129,6 +130,9 @@ class McpRequest:
             body=dumps(body),
             origin=ORIGIN,
         )
+        if self._caller.kind in (Kind.SERVICE, Kind.DELEGATE):
+            self._services.credentials.link(turn, self._headers.get("x-roadstead-parent", ""))
+        return turn
 
     async def _run(self, turn: Turn, context: ServerRequestContext[Any]) -> None:
         progress, key = _Progress(), self._key(context.request_id)
@@ -161,7 +165,7 @@ class McpRequest:
             started_at=now_ms(),
             duration_ms=0,
             status_code=error.status,
-            request=dumps(arguments).decode(),
+            request=Scrubber().scrub(dumps(arguments), self._caller.token).decode(),
             response="",
         )
         await record_bad_request(log, row, error)

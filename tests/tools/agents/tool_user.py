@@ -1,4 +1,4 @@
-"""Calls a tool on the connection that the question names."""
+"""Calls a tool on the connection that the question names, or itself as a tool."""
 
 import os
 
@@ -12,13 +12,17 @@ from roadstead import caller
 async def agent(messages):
     name, _, whose = messages[-1]["content"].partition(" ")
     token = caller.token() if whose == "as-caller" else os.environ["DATABRICKS_TOKEN"]
-    url = f"{os.environ['DATABRICKS_HOST']}/api/2.0/mcp/external/{name}"
+    path = "/mcp" if name == "itself" else f"/api/2.0/mcp/external/{name}"
+    call = ("tool_user", {"message": name}) if name == "itself" else ("add", {"a": 2, "b": 3})
+    url = os.environ["DATABRICKS_HOST"] + path
     try:
         async with (
-            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
+            httpx2.AsyncClient(
+                headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=90
+            ) as http,
             Client(streamable_http_client(url, http_client=http)) as client,
         ):
-            text = (await client.call_tool("add", {"a": 2, "b": 3})).content[0].text
+            text = (await client.call_tool(*call)).content[0].text
     except* MCPError as group:
         text = repr(group)
     return text
