@@ -1,12 +1,14 @@
 """Inside a served agent: who is asking, and how."""
 
+import os
+from collections.abc import Callable
 from typing import Any
 
 from roadstead.worker.current import TurnContext, current_turn
 
 
 class NoCallerError(RuntimeError):
-    """The code that asked is not working for a turn."""
+    """The code that asked is not working for a turn, or may not act for that turn's caller."""
 
 
 def name() -> str:
@@ -26,6 +28,46 @@ def params() -> dict[str, Any]:
     if "max_output_tokens" in given:
         given["max_tokens"] = given["max_output_tokens"]
     return given
+
+
+def token() -> str:
+    """A token that acts for the caller, within the agent's scopes, until this turn ends."""
+    if (delegated := _turn().token) is None:
+        raise NoCallerError(
+            "This agent may not act for its caller. Log it with a UserAuthPolicy, or deploy it with --on-behalf-of."
+        )
+    return delegated
+
+
+def credentials() -> Any:
+    """For `WorkspaceClient(credentials_strategy=...)`. Each request goes as the caller of the turn that makes it."""
+    return _CallersCredentials()
+
+
+def host() -> str:
+    """The address at which the agent reaches Roadstead."""
+    return _given("ROADSTEAD_URL")
+
+
+def service_token() -> str:
+    """The agent's own token, for the resources that it declared."""
+    return _given("ROADSTEAD_TOKEN")
+
+
+class _CallersCredentials:
+    def auth_type(self) -> str:
+        return "model_serving_user_credentials"
+
+    def __call__(self, config: Any) -> Callable[[], dict[str, str]]:
+        return lambda: {"Authorization": f"Bearer {token()}"}
+
+
+def _given(variable: str) -> str:
+    if variable not in os.environ:
+        raise NoCallerError(
+            f"This code is not being served by Roadstead. To run it elsewhere, set {variable}."
+        )
+    return os.environ[variable]
 
 
 def _turn() -> TurnContext:

@@ -14,7 +14,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from roadstead import store
+import roadstead.store
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.store import database as database_module
 from roadstead.store import tables
@@ -34,7 +34,7 @@ MIGRATE = (
 def test_migrations_arrive_at_the_declared_schema(database):
     def compare(connection):
         context = MigrationContext.configure(connection, opts={"version_table": upgrade.VERSION_TABLE})
-        for module in pkgutil.iter_modules(store.__path__):
+        for module in pkgutil.iter_modules(roadstead.store.__path__):
             importlib.import_module(f"roadstead.store.{module.name}")
         assert compare_metadata(context, tables.metadata) == []
         for table in tables.metadata.tables.values():  # Alembic does not compare primary keys.

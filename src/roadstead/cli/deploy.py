@@ -27,6 +27,8 @@ def deploy(
     max_workers: int | None = None,
     scale_to_zero: bool = False,
     traffic: int = 100,
+    resource: list[str] | None = None,
+    on_behalf_of: bool = False,
     inputs_schema: Path | None = None,
     outputs_schema: Path | None = None,
     example: Path | None = None,
@@ -43,6 +45,8 @@ def deploy(
         max_workers: The most workers under load.
         scale_to_zero: Stop the workers when idle. The next turn waits for one to start.
         traffic: The percentage of turns that the new version takes.
+        resource: TYPE:NAME of a model, endpoint, index or connection that the agent may use. May be repeated.
+        on_behalf_of: Let the agent act for each turn's caller.
         inputs_schema: A JSON Schema file for `custom_inputs`. Later versions keep it.
         outputs_schema: A JSON Schema file for `custom_outputs`. Later versions keep it.
         example: A JSON request whose answer must meet the outputs schema.
@@ -62,6 +66,8 @@ def deploy(
         max_workers=max_workers,
         scale_to_zero=scale_to_zero,
         traffic=traffic,
+        resources=resource,
+        on_behalf_of=on_behalf_of,
         custom_inputs_schema=json_file(inputs_schema),
         custom_outputs_schema=json_file(outputs_schema),
         example=json_file(example),

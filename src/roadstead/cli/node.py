@@ -24,6 +24,7 @@ from roadstead.core.errors import bad_request
 from roadstead.core.items import without_nulls
 from roadstead.core.specs import invalid_field
 from roadstead.runtime.launch import Launcher
+from roadstead.serving.credentials import Credentials
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.invoke import Invoker
 from roadstead.serving.rehearsal import rehearse
@@ -57,7 +58,8 @@ async def _serve(settings: Settings, listener: socket.socket, agents: NamedAgent
     token_file = settings.data / "admin-token"
     admin_token = settings.admin_token or _kept_secret(token_file, new_token())
     url = _url(listener)
-    async with _services(settings) as services:
+    agents_listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
+    async with _services(settings, _url(agents_listener)) as services:
         await services.directory.set_admin_token(admin_token)
         await agents.start(services)
         # The workers load while the web framework is imported.
@@ -74,7 +76,7 @@ async def _serve(settings: Settings, listener: socket.socket, agents: NamedAgent
             attending.add_done_callback(
                 lambda task: task.cancelled() or task.exception() is None or http.stop()
             )
-            await http.serve_until_stopped(listener)
+            await http.serve_until_stopped(listener, agents_listener)
             if not attending.cancel():
                 attending.result()
 
@@ -86,7 +88,7 @@ def _http_server(services: Services) -> Any:
 
 
 @contextlib.asynccontextmanager
-async def _services(settings: Settings) -> AsyncIterator[Services]:
+async def _services(settings: Settings, url_for_agents: str) -> AsyncIterator[Services]:
     async with contextlib.AsyncExitStack() as stack:
         database = Database(settings.database_url)
         stack.callback(database.close)
@@ -98,16 +100,19 @@ async def _services(settings: Settings) -> AsyncIterator[Services]:
         )
         blobs = Blobs(settings.data.absolute() / "storage")
         launcher = Launcher(settings.data.absolute(), vault, blobs)
-        fleet = Fleet(database, launcher, settings)
+        directory = Directory(database)
+        credentials = Credentials(directory, url_for_agents, settings.credential_seconds)
+        fleet = Fleet(database, launcher, credentials, settings)
         stack.push_async_callback(fleet.close)
-        invoker = Invoker(fleet, turn_log, settings.turn_seconds)
+        invoker = Invoker(fleet, credentials, turn_log, settings.turn_seconds)
         fleet.examiners.append(functools.partial(rehearse, invoker))
         yield Services(
             settings=settings,
             database=database,
             vault=vault,
             blobs=blobs,
-            directory=Directory(database),
+            directory=directory,
+            credentials=credentials,
             launcher=launcher,
             fleet=fleet,
             turn_log=turn_log,

@@ -22,6 +22,7 @@ class Kind(IntEnum):
     CANCEL = 3  # stop at the next chance
     ABANDON = 4  # the turn is stuck: end it now, with the spans so far
     PING = 5
+    TOKEN = 9  # the service principal's next token
 
     # From the worker.
     READY = 11

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from roadstead.core.access import resource_in_full
 from roadstead.core.errors import RoadsteadError, bad_request
 
 MAX_WORKERS = 64
@@ -33,10 +34,18 @@ class VersionSpec(BaseModel):
     traffic: Annotated[int, Field(ge=0, le=100)] = 100
     # Only kept for Databricks' clients to read back: one worker takes more turns than their largest size.
     workload_size: str | None = None
+    # What a bare file cannot declare itself. Each resource is TYPE:NAME.
+    resources: list[str] = []
+    on_behalf_of: bool = False
     custom_inputs_schema: dict[str, Any] | None = None
     custom_outputs_schema: dict[str, Any] | None = None
     # A request whose answer must meet the outputs schema before the version takes traffic.
     example: dict[str, Any] | None = None
+
+    @field_validator("resources")
+    @classmethod
+    def _known_types(cls, resources: list[str]) -> list[str]:
+        return [resource_in_full(resource) for resource in resources]
 
     @field_validator("env")
     @classmethod

@@ -5,6 +5,7 @@ worker died still has a trace.
 """
 
 import base64
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -42,6 +43,8 @@ class TraceFacts:
     started_ns: int
     ended_ns: int
     metadata: dict[str, str]
+    # From `graft`.
+    called: list[Json]
 
 
 def build_trace(facts: TraceFacts, spans: Spans | None) -> bytes:
@@ -82,7 +85,28 @@ def build_trace(facts: TraceFacts, spans: Spans | None) -> bytes:
     }
     if error:
         info["state"] = "ERROR"
-    return dumps({"info": info, "data": {"spans": [root, *spans.children]}})
+    # A worker that crashed has taken the calling span with it.
+    called = [
+        span
+        if span["parent_span_id"] and (spans.children or not _is_grafted_root(span))
+        else {**span, "parent_span_id": root["span_id"]}
+        for span in facts.called
+    ]
+    return dumps({"info": info, "data": {"spans": [root, *spans.children, *called]}})
+
+
+def graft(trace: bytes, onto_turn: str, under_span: str) -> list[Json]:
+    """The outline of a called agent's trace, as spans of its caller's. The rest is for its own managers."""
+    whole_id = base64.b64encode(bytes.fromhex(onto_turn.replace("-", ""))).decode()
+    drawn = outline(trace)
+    root, *_ = spans = drawn["data"]["spans"]
+    root["attributes"]["roadstead.calledTrace"] = f'"{drawn["info"]["trace_id"]}"'
+    if re.fullmatch("[0-9a-f]{16}", under_span):
+        root["parent_span_id"] = base64.b64encode(bytes.fromhex(under_span)).decode()
+    for span in spans:
+        span["trace_id"] = whole_id
+        span["attributes"]["mlflow.traceRequestId"] = f'"{trace_id(onto_turn)}"'
+    return list(spans)
 
 
 def outline(trace: bytes | str) -> Json:
@@ -95,6 +119,10 @@ def outline(trace: bytes | str) -> Json:
         status = {"code": span["status"]["code"], "message": ""}
         spans.append({**span, "attributes": attributes, "status": status, "events": [], "links": []})
     return {"info": {key: whole["info"][key] for key in _OUTLINE_INFO}, "data": {"spans": spans}}
+
+
+def _is_grafted_root(span: Json) -> bool:
+    return "roadstead.calledTrace" in span["attributes"]
 
 
 def _stand_in_root(facts: TraceFacts) -> Json:

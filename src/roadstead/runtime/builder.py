@@ -38,7 +38,9 @@ class Builder:
         self._folder = folder
         self._log = log
         self._lock = lock
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.upper().startswith(WITHHELD)
+        }
         inherited.pop("VIRTUAL_ENV", None)
         self._env = {**inherited, **variables, **_UV_SETTINGS, "PATH": path_with_pyenv()}
         self._secrets = {name: self._env[name] for name in wanted.variables if self._env.get(name)}

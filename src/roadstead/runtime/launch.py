@@ -5,11 +5,15 @@ import os
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
+
+import yaml
 
 from roadstead.bundles.unpack import source_in, unpack
-from roadstead.core.errors import Code, RoadsteadError, not_found
+from roadstead.core.access import Access
+from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
 from roadstead.runtime.builder import WITHHELD
 from roadstead.runtime.environments import python_for
 from roadstead.runtime.logs import Log
@@ -27,7 +31,20 @@ _FIXED = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_DISABLE_AGENT_HINT": "1",
     "PYTHONUNBUFFERED": "1",
+    # Or Databricks' clients would find the credentials of whoever runs the server.
+    "DATABRICKS_CONFIG_FILE": os.devnull,
 }
+
+
+class Lease(Protocol):
+    """One worker's credentials as its version's service principal."""
+
+    # How long a token lives.
+    seconds: float
+    variables: dict[str, str]
+
+    def issue(self) -> str: ...
+    def end(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +53,17 @@ class Launch:
     # A Python file or a saved model's folder.
     source: Path
     env: Mapping[str, str]
+    access: Access = field(default_factory=Access)
+    lease: Lease | None = None
+
+    def variables(self) -> dict[str, str]:
+        if self.lease is None:
+            return dict(self.env)
+        ours = {**self.lease.variables, "ROADSTEAD_TOKEN": self.lease.issue()}
+        # An agent that was deployed with a workspace's address talks to that, and our token must not go there.
+        if "DATABRICKS_HOST" not in self.env:
+            ours.update(DATABRICKS_HOST=ours["ROADSTEAD_URL"], DATABRICKS_TOKEN=ours["ROADSTEAD_TOKEN"])
+        return {**self.env, **ours}
 
     @property
     def folder(self) -> Path:
@@ -61,7 +89,10 @@ class Launcher:
         log = self.build_log(version)
         try:
             source = await self._source(version)
+            access = await asyncio.to_thread(_declared, source, version)
             python = self._pythons.get(version.id)
+            for notice in access.notices() if python is None else ():
+                log.note(notice)
             if python is None or not await asyncio.to_thread(os.path.exists, python):
                 python = await python_for(source, self._data / "environments", log, given)
         except RoadsteadError as error:
@@ -75,9 +106,13 @@ class Launcher:
         env = {**self._inherited(version), **given, **_FIXED}
         # So that the agent finds the commands that its requirements installed.
         env["PATH"] = os.pathsep.join([str(Path(python).parent), env.get("PATH", os.defpath)])
+        if any(name.lower() in ("http_proxy", "all_proxy") for name in env):
+            # Calls to Roadstead carry tokens, and a proxy could not reach this machine's loopback anyway.
+            direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
+            env.update(no_proxy=direct, NO_PROXY=direct)
         if python != sys.executable and "PYTHONPATH" not in given:
             env.pop("PYTHONPATH", None)
-        return Launch(python, source, env)
+        return Launch(python, source, env, access)
 
     async def discard(self, version: Version) -> None:
         """Removes a deleted version's unpacked files, once its workers have stopped. Its logs stay."""
@@ -106,4 +141,12 @@ class Launcher:
             return {name: os.environ[name] for name in _BASICS if name in os.environ}
         if dropped := sorted(name for name in os.environ if name.startswith("DATABRICKS_")):
             self.run_log(version).note(f"The agent does not inherit {', '.join(dropped)}.")
-        return {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
+        return {name: value for name, value in os.environ.items() if not name.upper().startswith(WITHHELD)}
+
+
+def _declared(source: Path, version: Version) -> Access:
+    try:
+        mlmodel = yaml.safe_load((source / "MLmodel").read_bytes()) if source.is_dir() else {}
+        return Access.declared(mlmodel, version.spec.resources, version.spec.on_behalf_of)
+    except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
+        raise bad_request(f"The `resources` or `auth_policy` in MLmodel cannot be read: {error!r}") from error

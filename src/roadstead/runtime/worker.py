@@ -18,12 +18,14 @@ import msgspec
 
 from roadstead.core.frames import HEADER, WINDOW_BYTES, Kind, frame
 from roadstead.core.jsonio import loads
+from roadstead.core.secrecy import Scrubber
 from roadstead.core.traces import Spans
 from roadstead.runtime.launch import Launch
 from roadstead.runtime.logs import Log
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _STALL_SECONDS = 5
+_OUTPUT_BYTES = 1 << 16
 
 
 class LoadError(Exception):
@@ -74,7 +76,7 @@ class Run:
         events = b"".join(self._batches)
         self._batches.clear()
         self._uncredited += len(events)
-        return b"[%b]" % events[:-1]
+        return b"[%b]" % self.worker.scrubber.scrub(events[:-1])
 
     def tell(self, kind: Kind) -> None:
         if self.end is None:
@@ -93,6 +95,8 @@ class Run:
 
 class Worker(asyncio.Protocol):
     ready: Ready
+    launch: Launch
+    scrubber: Scrubber
 
     def __init__(self, log: Log, on_change: Callable[[], None]) -> None:
         self.runs: dict[int, Run] = {}
@@ -118,6 +122,7 @@ class Worker(asyncio.Protocol):
     async def start(self, launch: Launch, load_seconds: float) -> None:
         """Returns once the agent can answer."""
         loop = asyncio.get_running_loop()
+        self.launch, self.scrubber = launch, Scrubber.for_variables(launch.env)
         ours, theirs = socket.socketpair()
         self._transport, _ = await loop.create_unix_connection(lambda: self, sock=ours)
         try:
@@ -125,7 +130,7 @@ class Worker(asyncio.Protocol):
                 self._process = await asyncio.create_subprocess_exec(
                     *(launch.python, str(_BOOT), str(theirs.fileno()), str(launch.source)),
                     cwd=launch.folder,
-                    env=launch.env,
+                    env=launch.variables(),
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=asyncio.subprocess.PIPE,
                     stderr=asyncio.subprocess.STDOUT,
@@ -216,7 +221,7 @@ class Worker(asyncio.Protocol):
             if kind == Kind.READY:
                 self._loaded.set_result(msgspec.json.decode(payload, type=Ready))
             else:
-                self._loaded.set_exception(LoadError(loads(payload)))
+                self._loaded.set_exception(LoadError(loads(self.scrubber.scrub(payload))))
 
     def _new_lifeline(self) -> socket.socket:
         """Nothing is ever sent on it. The server holds one end until it has done with the worker, or dies."""
@@ -225,6 +230,8 @@ class Worker(asyncio.Protocol):
 
     def _disconnect(self) -> None:
         self._transport.abort()
+        if self.launch.lease is not None:
+            self.launch.lease.end()
         if self._lifeline is not None:
             self._lifeline.close()
 
@@ -235,13 +242,31 @@ class Worker(asyncio.Protocol):
 
     async def _copy_output(self) -> None:
         assert self._process.stdout is not None
-        while data := await self._process.stdout.read(1 << 16):
+        held = b""
+        while data := await self._process.stdout.read(_OUTPUT_BYTES):
+            # A word that is still being written waits, or a secret could pass in two halves.
+            data = held + data
+            cut = max(map(data.rfind, b"\n\r ")) + 1
+            cut = cut if len(data) - cut < _OUTPUT_BYTES else len(data)
+            held = data[cut:]
+            self._keep_output(data[:cut])
+        self._keep_output(held)
+
+    def _keep_output(self, data: bytes) -> None:
+        if data := self.scrubber.scrub(data):
             self._last_output = (self._last_output + data)[-2000:]
             self._log.write(data)
 
+    async def _renew_tokens(self) -> None:
+        while lease := self.launch.lease:
+            await asyncio.sleep(lease.seconds / 3)
+            self.send(0, Kind.TOKEN, lease.issue().encode())
+
     async def _watch(self) -> None:
         copying = asyncio.create_task(self._copy_output())
+        renewing = asyncio.create_task(self._renew_tokens())
         status = await self._process.wait()
+        renewing.cancel()
         self.takes_turns = False
         self._kill()
         await asyncio.wait([copying], timeout=1)

@@ -70,6 +70,7 @@ def endpoint_object(endpoint: Endpoint, caller: Principal, base_url: str) -> Jso
     ready = [version for version in endpoint.versions if version.state is State.READY]
     unready = [version for version in endpoint.versions if version.state is not State.READY]
     main = endpoint.main_version
+    scopes = main.access.scopes if main and main.access else None
     return without_nulls(
         {
             "name": endpoint.name,
@@ -88,6 +89,7 @@ def endpoint_object(endpoint: Endpoint, caller: Principal, base_url: str) -> Jso
             "permission_level": Level.CAN_QUERY if level is Level.CAN_REVIEW else level,
             "endpoint_url": f"{base_url}serving-endpoints/{endpoint.name}/invocations",
             "route_optimized": False,
+            "auth_policy": None if scopes is None else {"user_auth_policy": {"api_scopes": sorted(scopes)}},
         }
     )
 

@@ -5,12 +5,13 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from roadstead.auth.principal import Principal
+from roadstead.auth.principal import Kind, Principal
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.ids import now_ms
 from roadstead.core.items import Json
 from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
+from roadstead.core.secrecy import Scrubber
 from roadstead.server.delivery import deliver
 from roadstead.server.http import OPENAI_ROUTES, Exchange
 from roadstead.serving import traffic
@@ -53,7 +54,8 @@ def target_of(path: str) -> Target | None:
     if wire_format := _OPENAI_FORMATS.get(OPENAI_ROUTES.get(path, "")):
         return Target(format=wire_format)
     match = _INVOCATIONS.fullmatch(path)
-    return Target(endpoint=match[1], version=match[2]) if match else None
+    # The served model `feedback` is Databricks' name for the route that takes ratings.
+    return Target(endpoint=match[1], version=match[2]) if match and match[2] != "feedback" else None
 
 
 class Invocation:
@@ -86,7 +88,7 @@ class Invocation:
         if wire_format is FREE_FORM and not heading.request.stream:
             self._exchange.dialect = UNCHANGED
         reads_headers = version is not None and version.style == _HEADERS_STYLE
-        return Turn(
+        turn = Turn(
             heading=heading,
             format=wire_format,
             caller=self._caller,
@@ -95,6 +97,10 @@ class Invocation:
             body=self._body,
             headers=_headers_for_agent(self._exchange) if reads_headers else {},
         )
+        if self._caller.kind in (Kind.SERVICE, Kind.DELEGATE):
+            claim = self._exchange.headers.get(b"x-roadstead-parent", b"").decode("latin-1")
+            self._services.credentials.link(turn, claim)
+        return turn
 
     def _version_that_decides(self, endpoint: Endpoint, body: Any) -> Version | None:
         """Where the style of a version changes what its turn carries, the turn is routed before it is decoded."""
@@ -125,7 +131,7 @@ class Invocation:
             started_at=now_ms(),
             duration_ms=0,
             status_code=error.status,
-            request=self._body.decode("utf-8-sig", "replace"),
+            request=Scrubber().scrub(self._body, self._caller.token).decode("utf-8-sig", "replace"),
             response="",
         )
         await record_bad_request(log, row, error)

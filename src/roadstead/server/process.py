@@ -56,10 +56,22 @@ class _BoundedProtocol(HttpToolsProtocol):
         super().on_body(body)
 
 
-class HttpServer(uvicorn.Server):
+class _Listener(uvicorn.Server):
+    def drop_connections(self) -> None:
+        self.force_exit = True
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+class HttpServer(_Listener):
     def __init__(self, services: Services) -> None:
+        self._app = App(services)
         config = uvicorn.Config(
-            App(services),
+            self._app,
             interface="asgi3",
             http=_BoundedProtocol,
             ws="none",
@@ -78,7 +90,8 @@ class HttpServer(uvicorn.Server):
             lambda record: "without completing" not in str(record.msg)
         )
 
-    async def serve_until_stopped(self, listener: socket.socket) -> None:
+    async def serve_until_stopped(self, listener: socket.socket, agents_listener: socket.socket) -> None:
+        """Agents have a listener of their own, which stays open while their last turns finish."""
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, self.stop)
@@ -86,8 +99,16 @@ class HttpServer(uvicorn.Server):
             # Closing a connection waits for its last bytes, which a caller that never reads would hold for ever.
             patience_ms = int(min(self._services.settings.turn_seconds + 60, 86_400) * 1000)
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_ms)
-        async with self.config.app.lifespan():
-            await self.serve([listener])
+        for_agents = _Listener(self.config)
+        async with self._app.lifespan():
+            serving_agents = asyncio.create_task(for_agents.serve([agents_listener]))
+            try:
+                await self.serve([listener])
+            finally:
+                self._services.invoker.interrupt_all()
+                for_agents.should_exit = True
+                asyncio.get_running_loop().call_later(_LAST_SECONDS, for_agents.drop_connections)
+                await serving_agents
 
     def stop(self) -> None:
         """Take no new turns and wait for those under way. Asked a second time, stop waiting."""
@@ -105,13 +126,4 @@ class HttpServer(uvicorn.Server):
         # A request whose body was still arriving becomes a turn later, and needs its row too.
         for second in range(1, _LAST_SECONDS):
             loop.call_later(second, self._services.invoker.interrupt_all)
-        loop.call_later(_LAST_SECONDS, self._drop_connections)
-
-    def _drop_connections(self) -> None:
-        self.force_exit = True
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
+        loop.call_later(_LAST_SECONDS, self.drop_connections)

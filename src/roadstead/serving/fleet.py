@@ -4,16 +4,18 @@ import asyncio
 import functools
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from sqlalchemy import Connection
 
 from roadstead.core.errors import Code, RoadsteadError, not_found
 from roadstead.core.items import Json
-from roadstead.runtime.launch import Launcher
+from roadstead.runtime.launch import Launch, Launcher
 from roadstead.runtime.pool import Pool, PoolLimits
 from roadstead.serving import rollout
 from roadstead.serving.contract import Contract
+from roadstead.serving.credentials import Credentials
 from roadstead.serving.settings import Settings
 from roadstead.store import catalog
 from roadstead.store.catalog import Endpoint, State, Version
@@ -27,7 +29,9 @@ logger = logging.getLogger(__name__)
 
 
 class Fleet:
-    def __init__(self, database: Database, launcher: Launcher, settings: Settings) -> None:
+    def __init__(
+        self, database: Database, launcher: Launcher, credentials: Credentials, settings: Settings
+    ) -> None:
         self.endpoints: dict[str, Endpoint] = {}
         # The versions that this server's command line names. Others that run in place start only when called.
         self.named: set[str] = set()
@@ -35,6 +39,7 @@ class Fleet:
         self._contracts: dict[str, Contract] = {}
         self._database = database
         self._launcher = launcher
+        self._credentials = credentials
         self._settings = settings
         self._pools: dict[str, Pool] = {}
         self._versions: dict[str, Version] = {}
@@ -118,7 +123,7 @@ class Fleet:
     def _reconcile(self, endpoint: Endpoint, version: Version) -> None:
         spec = version.spec
         if version.id not in self._pools:
-            self._pools[version.id] = self._new_pool(version)
+            self._pools[version.id] = self._new_pool(endpoint.name, version)
         pool = self._pools[version.id]
         is_dormant = spec.path is not None and version.id not in self.named
         if version.state is State.PENDING:
@@ -129,13 +134,15 @@ class Fleet:
         elif version.id in self._needed and version.id not in (endpoint.settings.plan or ()):
             pool.rest()
 
-    def _new_pool(self, version: Version) -> Pool:
+    def _new_pool(self, endpoint_name: str, version: Version) -> Pool:
+        async def prepare() -> Launch:
+            launch = await self._launcher.prepare(version)
+            return replace(launch, lease=self._credentials.lease(endpoint_name, version, launch.access))
+
         settings, spec = self._settings, version.spec
         most = max(spec.workers, spec.max_workers or settings.max_workers)
         limits = PoolLimits(most, settings.load_seconds, settings.idle_seconds)
-        pool = Pool(
-            functools.partial(self._launcher.prepare, version), self._launcher.run_log(version), limits
-        )
+        pool = Pool(prepare, self._launcher.run_log(version), limits)
         self._own(pool.supervisor)
         return pool
 
@@ -152,12 +159,19 @@ class Fleet:
         """A new version takes traffic only once one of its workers can answer, and no examiner objects."""
         try:
             try:
-                ready = (await pool.acquire()).ready
+                worker = await pool.acquire()
                 for examine in self.examiners:
-                    await examine(endpoint, version, ready.example)
-                verdict = functools.partial(rollout.accept, style=ready.style)
+                    await examine(endpoint, version, worker.ready.example)
+                verdict = functools.partial(
+                    rollout.accept, style=worker.ready.style, access=worker.launch.access
+                )
             except RoadsteadError as error:
                 verdict = functools.partial(rollout.reject, message=error.detail or error.message)
+            except Exception as error:
+                logger.exception("%s %s could not be tried", endpoint.name, version.name)
+                verdict = functools.partial(
+                    rollout.reject, message=f"Roadstead failed while trying it: {error!r}"
+                )
             while True:
                 try:
                     await self._database.write(

@@ -14,6 +14,7 @@ from roadstead.core.jsonio import dumps, loads
 from roadstead.core.repair import Repair
 from roadstead.runtime.worker import End, Run
 from roadstead.serving import traffic
+from roadstead.serving.credentials import Credentials
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.record import record
 from roadstead.serving.turn import REHEARSAL, Turn
@@ -29,8 +30,9 @@ logger = logging.getLogger(__name__)
 
 
 class Invoker:
-    def __init__(self, fleet: Fleet, log: TurnLog, turn_seconds: float) -> None:
+    def __init__(self, fleet: Fleet, credentials: Credentials, log: TurnLog, turn_seconds: float) -> None:
         self._fleet = fleet
+        self._credentials = credentials
         self._log = log
         self._turn_seconds = turn_seconds
         self._deadlines: dict[Turn, asyncio.Timeout] = {}
@@ -100,13 +102,18 @@ class Invoker:
         worker = await self._fleet.pool(turn.version).acquire()
         if turn.error is not None:
             return
-        order = {
-            "id": turn.heading.id,
-            "caller": turn.caller.name,
-            "request": turn.heading.request,
-            "headers": turn.headers,
-        }
-        turn.run = run = worker.run(dumps(order))
+        with self._credentials.during(turn, worker.launch.access) as token:
+            order = {
+                "id": turn.heading.id,
+                "caller": turn.caller.name,
+                "request": turn.heading.request,
+                "headers": turn.headers,
+                "token": token,
+            }
+            turn.run = worker.run(dumps(order))
+            await self._follow(turn, turn.run, repair, listener)
+
+    async def _follow(self, turn: Turn, run: Run, repair: Repair, listener: Listener | None) -> None:
         is_broken = False
         while (batch := await run.next_events()) is not None:
             if is_broken:

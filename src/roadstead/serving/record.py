@@ -4,11 +4,15 @@ import logging
 import time
 
 from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.ids import trace_id
 from roadstead.core.jsonio import dumps
-from roadstead.core.traces import TraceFacts, build_trace
+from roadstead.core.secrecy import Scrubber
+from roadstead.core.traces import TraceFacts, build_trace, graft
 from roadstead.serving.turn import Turn
 from roadstead.store.turns import TurnLog, TurnRow
 from roadstead.wire.dialects import DATABRICKS, error_object
+
+_ANY_AGENT = Scrubber()
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +44,13 @@ def _row(turn: Turn) -> TurnRow:
     turn.reply = stored = turn.format.reply(heading, answer)
     if error is not None:
         stored = {**stored, "status": "failed", "error": error_object(error, heading.id)}
-    response = dumps(stored).decode()
+    scrubber = turn.run.worker.scrubber if turn.run is not None else _ANY_AGENT
+    token = turn.caller.token
+
+    def clean(text: str | None) -> str | None:
+        return text and scrubber.scrub(text.encode(errors="replace"), token).decode()
+
+    response = scrubber.scrub(dumps(stored), token).decode()
     if turn.run is not None and (turn.spans is not None or turn.run.worker.ready.traces):
         assert turn.version is not None
         facts = TraceFacts(
@@ -56,9 +66,13 @@ def _row(turn: Turn) -> TurnRow:
                 "roadstead.endpoint": turn.endpoint.name,
                 "roadstead.version": turn.version.name,
                 "roadstead.caller": turn.caller.name,
+                **({"roadstead.parent_trace": trace_id(turn.parent.heading.id)} if turn.parent else {}),
             },
+            called=turn.called,
         )
-        turn.trace = build_trace(facts, turn.spans)
+        turn.trace = scrubber.scrub(build_trace(facts, turn.spans), token)
+        if turn.parent is not None:
+            turn.parent.called += graft(turn.trace, turn.parent.heading.id, turn.parent_span_id)
     return TurnRow(
         id=heading.id,
         endpoint_id=turn.endpoint.id,
@@ -78,10 +92,11 @@ def _row(turn: Turn) -> TurnRow:
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
         flags=",".join(sorted(turn.flags)) or None,
-        question=request.question,
-        answer=text,
-        error=(error.detail or error.message) if error else turn.remark,
-        request=turn.body.decode("utf-8-sig"),
+        parent_id=turn.parent.heading.id if turn.parent else None,
+        question=clean(request.question),
+        answer=clean(text),
+        error=clean((error.detail or error.message) if error else turn.remark),
+        request=scrubber.scrub(turn.body, token).decode("utf-8-sig"),
         response=response,
         trace=turn.trace.decode() if turn.trace else None,
     )

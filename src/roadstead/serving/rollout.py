@@ -2,6 +2,7 @@
 
 from sqlalchemy import Connection
 
+from roadstead.core.access import Access
 from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
 from roadstead.core.ids import now_ms
 from roadstead.core.specs import CONTRACT_FIELDS, VersionSpec, checked_name
@@ -71,11 +72,13 @@ def serve_in_place(
     return same
 
 
-def accept(connection: Connection, endpoint_name: str, version_id: str, style: str) -> None:
+def accept(connection: Connection, endpoint_name: str, version_id: str, style: str, access: Access) -> None:
     endpoint, version = _pending(connection, endpoint_name, version_id)
     if endpoint is None or version is None:
         return
-    catalog.change_version(connection, version_id, state=State.READY, style=style)
+    catalog.change_version(
+        connection, version_id, state=State.READY, style=style, access=access.model_dump(mode="json")
+    )
     if version.spec.path is not None:
         # Their files have been edited since, so there is nothing of them to return to.
         for earlier in endpoint.versions:

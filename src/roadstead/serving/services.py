@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from roadstead.auth.directory import Directory
 from roadstead.runtime.launch import Launcher
+from roadstead.serving.credentials import Credentials
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.invoke import Invoker
 from roadstead.serving.settings import Settings
@@ -20,6 +21,7 @@ class Services:
     vault: Vault
     blobs: Blobs
     directory: Directory
+    credentials: Credentials
     launcher: Launcher
     fleet: Fleet
     turn_log: TurnLog

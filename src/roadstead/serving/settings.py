@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     load_seconds: PositiveFloat = 300
     drain_seconds: PositiveFloat = 60
     idle_seconds: PositiveFloat = 600
+    credential_seconds: PositiveFloat = 3600
     keep_alive_seconds: PositiveFloat = 10
     max_workers: PositiveInt = max(1, min(4, (os.cpu_count() or 1) - 1))
 

@@ -30,7 +30,13 @@ class Turn:
     origin: str = "api"
     headers: dict[str, str] = field(default_factory=dict)
     started_ns: int = field(default_factory=time.time_ns)
+    # For a turn that an agent asked for: the turn and the span that it was working on.
+    parent: "Turn | None" = None
+    parent_span_id: str = ""
+    depth: int = 0
 
+    # The outlines of the turns that this one's agent asked for, as spans for its trace.
+    called: list[Json] = field(default_factory=list)
     run: Run | None = None
     first_event_ns: int | None = None
     answer: Answer = field(default_factory=Answer)

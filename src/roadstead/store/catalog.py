@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from roadstead.core.access import Access
 from roadstead.core.errors import not_found
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.levels import ResourceType
@@ -47,6 +48,8 @@ class Version:
     style: str | None
     creator: str
     created_at: int
+    # Known once it has loaded.
+    access: Access | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +97,7 @@ def load_endpoints(connection: Connection, *conditions: Any) -> list[Endpoint]:
     for row in connection.execute(query.order_by(versions.c.number)).mappings():
         fields = {key: row[key] for key in Version.__annotations__}
         fields.update(spec=VersionSpec(**row["spec"]), state=State(row["state"]))
+        fields["access"] = row["access"] and Access(**row["access"])
         found[row["endpoint_id"]].append(Version(**fields))
     loaded = []
     for row in connection.execute(select(endpoints).where(*live).order_by(endpoints.c.name)).mappings():

@@ -12,6 +12,7 @@ class TurnContext:
     caller: str
     request: Request
     headers: dict[str, str] = field(default_factory=dict)
+    token: str | None = field(default=None, repr=False)
 
 
 current_turn: ContextVar[TurnContext | None] = ContextVar("roadstead_turn", default=None)

@@ -17,7 +17,7 @@ from pathlib import Path
 from mlflow.exceptions import MlflowException
 
 from roadstead.core.frames import Kind
-from roadstead.worker import loading, threads
+from roadstead.worker import identity, loading, threads
 from roadstead.worker.adapters.base import NoAgentError
 from roadstead.worker.adapters.event_loop import report_blocking, users_frames
 from roadstead.worker.encoding import to_json
@@ -59,6 +59,7 @@ class Worker:
         tracer = Tracer(enabled=os.environ.get("ENABLE_MLFLOW_TRACING", "").lower() not in ("false", "0"))
         tracer.install()
         threads.carry_turns_into_threads()
+        identity.install()
         # What MLflow's import made stays for good. Frozen, it costs the collector nothing.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
@@ -80,6 +81,9 @@ class Worker:
         os.killpg(os.getpid(), signal.SIGKILL)
 
     def _obey(self, number: int, kind: int, payload: bytes) -> None:
+        if kind == Kind.TOKEN:
+            identity.renew(payload.decode())
+            return
         assert self._stage is not None
         if kind == Kind.START:
             self._stage.turns[number] = started = Turn(number, self._stage)

@@ -213,3 +213,15 @@ def check_against_type_hint(data: Any, agent: Any) -> None:
     written = getattr(agent.func if is_function else agent.predict, "__wrapped__", None)
     if written and (hint := data_validation._get_func_info_if_type_hint_supported(written)):
         data_validation._validate_model_input((data,), {}, 0, hint.input_type_hint, hint.input_param_name)
+
+
+def when_imported(module_name: str, hook: Callable[[Any], None]) -> None:
+    """Also if it has been imported already."""
+    from mlflow.utils.import_hooks import register_post_import_hook
+
+    register_post_import_hook(hook, module_name, overwrite=False)
+
+
+def active_span_id() -> str:
+    span = mlflow.get_current_active_span()
+    return (span and span.span_id) or ""

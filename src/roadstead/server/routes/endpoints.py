@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from roadstead.auth.principal import Principal
+from roadstead.core.access import Access
 from roadstead.core.items import Json
 from roadstead.core.levels import Level
 from roadstead.core.specs import VersionSpec
@@ -31,6 +32,9 @@ class VersionView(BaseModel):
     workers: int
     scale_to_zero: bool
     style: str | None
+    # What it declared. `scopes` is null unless it acts for its callers.
+    resources: list[str]
+    scopes: list[str] | None
     model_name: str | None
     model_version: str | None
     query_endpoint: str
@@ -166,7 +170,7 @@ def _view(name: str, request: Request) -> EndpointView:
 
 def _version_view(endpoint: Endpoint, version: Version, request: Request) -> VersionView:
     services: Services = request.app.state.services
-    pool = services.fleet.running_pool(version)
+    pool, access = services.fleet.running_pool(version), version.access or Access()
     message = version.message or (pool and pool.load_error) or ""
     return VersionView(
         name=version.name,
@@ -177,6 +181,8 @@ def _version_view(endpoint: Endpoint, version: Version, request: Request) -> Ver
         workers=len(pool.workers) if pool else 0,
         scale_to_zero=version.spec.scale_to_zero,
         style=version.style,
+        resources=sorted(access.resources),
+        scopes=None if access.scopes is None else sorted(access.scopes),
         model_name=version.spec.model_name,
         model_version=version.spec.model_version,
         query_endpoint=f"{request.base_url}serving-endpoints/{endpoint.name}/served-models/{version.name}/invocations",

@@ -61,7 +61,8 @@ class AgentServerAdapter:
         turn = current_turn.get()
         assert turn is not None
         identity = dict.fromkeys(("x-forwarded-user", "x-forwarded-preferred-username"), turn.caller)
-        self._set_headers({**turn.headers, **identity})
+        delegated = {"x-forwarded-access-token": turn.token} if turn.token else {}
+        self._set_headers({**turn.headers, **identity, **delegated})
         handler = self._handlers[-1 if request.stream else 0]
         if request.format == free_form.FORMAT:
             if not handler.takes_dict or not isinstance(request.body, dict):

@@ -1,0 +1,1 @@
+"""Judging answers: the engine, its judges, datasets and runs."""
