@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from roadstead.worker.current import TurnContext, current_turn
+from roadstead.core.current import TurnContext, current_turn
 
 
 class NoCallerError(RuntimeError):

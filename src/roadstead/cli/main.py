@@ -1,24 +1,27 @@
 """The `roadstead` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import importlib
 import sys
 
 from cyclopts import App, Parameter
 
-from roadstead.cli import (
-    access,
-    chat,
-    check,
-    connections,
-    demo,
-    deploy,
-    endpoints,
-    gateway,
-    index,
-    models,
-    serve,
-    sql,
-)
 from roadstead.core.errors import RoadsteadError
+
+_COMMAND_MODULES = (
+    "serve",
+    "demo",
+    "deploy",
+    "endpoints",
+    "check",
+    "chat",
+    "sql",
+    "access",
+    "models",
+    "gateway",
+    "index",
+    "connections",
+    "evaluate",
+)
 
 
 def build_app() -> App:
@@ -28,21 +31,8 @@ def build_app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for module in (
-        demo,
-        serve,
-        deploy,
-        endpoints,
-        check,
-        chat,
-        sql,
-        access,
-        models,
-        index,
-        connections,
-        gateway,
-    ):
-        module.register(app)
+    for name in _COMMAND_MODULES:
+        importlib.import_module(f"roadstead.cli.{name}").register(app)
     return app
 
 

@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from roadstead import caller
+from roadstead.core.current import current_turn
 from roadstead.core.secrecy import DELEGATE_PREFIX, SERVICE_PREFIX
-from roadstead.worker.current import current_turn
 from roadstead.worker.mlflow_private import active_span_id, when_imported
 
 PARENT_HEADER = "x-roadstead-parent"

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from roadstead.worker.current import current_turn
+from roadstead.core.current import current_turn
 
 submit_without_context = ThreadPoolExecutor.submit
 

@@ -16,12 +16,12 @@ from collections.abc import AsyncIterable, Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from roadstead.core.current import TurnContext, current_turn
 from roadstead.core.errors import RoadsteadError
 from roadstead.core.frames import MAX_ANSWER_BYTES, WINDOW_BYTES, Kind
 from roadstead.core.items import Json
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Adapter, Call
-from roadstead.worker.current import TurnContext, current_turn
 from roadstead.worker.encoding import to_json
 from roadstead.worker.link import Link
 from roadstead.worker.tracing import Trace, Tracer

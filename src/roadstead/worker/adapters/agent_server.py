@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from roadstead.core.current import current_turn
 from roadstead.core.errors import bad_request
 from roadstead.core.request import Request
 from roadstead.worker.adapters import free_form
@@ -20,7 +21,6 @@ from roadstead.worker.adapters.base import (
 )
 from roadstead.worker.adapters.event_loop import off_the_loop_if_possible
 from roadstead.worker.adapters.responses_agent import request_fields, typed_request
-from roadstead.worker.current import current_turn
 
 
 class _Handler:

@@ -4,8 +4,8 @@ import hashlib
 import json
 from typing import Any
 
+from roadstead.core.current import current_turn
 from roadstead.core.request import Request
-from roadstead.worker.current import current_turn
 
 
 def thread_of(request: Request) -> str | None:

@@ -9,13 +9,13 @@ from langchain_core.runnables.utils import AddableDict
 from mlflow.langchain.langchain_tracer import MlflowLangchainTracer
 from mlflow.utils.autologging_utils import get_autologging_config
 
+from roadstead.core.current import current_turn
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Event, Json, split_content, without_nulls
 from roadstead.core.request import Request
 from roadstead.worker.adapters import free_form, plain
 from roadstead.worker.adapters.base import Call
 from roadstead.worker.adapters.chat_agent import chat_reply
-from roadstead.worker.current import current_turn
 
 
 class RunnableAdapter:

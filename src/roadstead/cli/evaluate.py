@@ -1,0 +1,7 @@
+"""Commands for evaluation."""
+
+from cyclopts import App
+
+
+def register(app: App) -> None:
+    pass
