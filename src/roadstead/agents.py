@@ -6,6 +6,7 @@ The server is the one that ROADSTEAD_URL and ROADSTEAD_TOKEN name, or else the o
 import sys
 import warnings
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 from roadstead import deploying
@@ -24,6 +25,14 @@ _OUR_OPTIONS = (
 )
 # These concern Databricks' own billing and catalog, or a model that we do not need.
 _NOT_NEEDED = {"deploy_feedback_model", "budget_policy_id", "usage_policy_id", "description"}
+
+
+class PermissionLevel(StrEnum):
+    NO_PERMISSIONS = "NO_PERMISSIONS"
+    CAN_VIEW = "CAN_VIEW"
+    CAN_QUERY = "CAN_QUERY"
+    CAN_REVIEW = "CAN_REVIEW"
+    CAN_MANAGE = "CAN_MANAGE"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,6 +118,17 @@ def delete_deployment(model_name: str, model_version: int | str | None = None) -
         version = path("endpoints", deployment.endpoint_name, "versions", deployment.served_entity_name)
         if all(other["state"] == "failed" for other in client.call("DELETE", version)["versions"]):
             client.call("DELETE", path("endpoints", deployment.endpoint_name))
+
+
+def set_permissions(model_name: str, users: list[str], permission_level: PermissionLevel | str) -> None:
+    """Give these users or groups one level on every endpoint that serves the model. Others keep theirs."""
+    if isinstance(users, str):
+        raise TypeError("`users` is a list of names.")
+    level = PermissionLevel(permission_level)
+    levels = dict.fromkeys(users, None if level is PermissionLevel.NO_PERMISSIONS else level)
+    client = Client()
+    for endpoint in sorted({deployment.endpoint_name for deployment in _existing(model_name)}):
+        client.call("PATCH", path("endpoints", endpoint, "grants"), {"levels": levels})
 
 
 def _existing(model_name: str, model_version: int | str | None = None) -> list[Deployment]:

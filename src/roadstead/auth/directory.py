@@ -1,47 +1,72 @@
-"""Users, their tokens and their grants.
+"""Says who holds a token, and what they hold.
 
-Answers are cached, because every turn asks. A change made here empties the cache at once.
+Answers are cached, because every turn asks. A change made through `change` empties the cache at once, and one
+made on another node shows when an answer is a second old. Only the event loop touches the cache.
 """
 
-import hashlib
-import re
-import secrets
+import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import Connection, delete, insert, or_, select
+from sqlalchemy import Connection
 
+from roadstead.auth import accounts, credentials
+from roadstead.auth.accounts import ADMIN
+from roadstead.auth.credentials import digest_of, new_token
 from roadstead.auth.principal import Principal
-from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
-from roadstead.core.ids import new_id, now_ms
-from roadstead.core.levels import Level, ResourceType
+from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.ids import now_ms
 from roadstead.store.database import Database
-from roadstead.store.tables import grants, principals, tokens
+
+__all__ = ["ADMIN", "Directory", "new_token"]
 
 T = TypeVar("T")
+Lookup = Callable[[], Awaitable[Principal | None]]
 
-ADMIN = "admin"
-_CACHE_SECONDS = 2.0
-_USER_NAME = re.compile(r"\w[\w.@+-]{0,199}")
-_FIRST_TOKEN = "the server's admin token"
-
-
-def new_token() -> str:
-    return "rst_" + secrets.token_urlsafe(32)
+_CACHE_SECONDS = 1.0
+_CACHE_SIZE = 10_000
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+class _Cache:
+    def __init__(self) -> None:
+        self._answers: dict[str, tuple[Principal, float]] = {}
+        self._lookups: dict[str, asyncio.Task[Principal | None]] = {}
+
+    def fresh(self, key: str) -> Principal | None:
+        answer = self._answers.get(key)
+        return answer[0] if answer and time.monotonic() < answer[1] else None
+
+    async def look_up(self, key: str, lookup: Lookup) -> Principal | None:
+        """Calls that arrive together share one look-up."""
+        if key not in self._lookups:
+            self._lookups[key] = asyncio.create_task(self._fill(key, lookup))
+        return await asyncio.shield(self._lookups[key])
+
+    async def _fill(self, key: str, lookup: Lookup) -> Principal | None:
+        fresh_until = time.monotonic() + _CACHE_SECONDS
+        try:
+            principal = await lookup()
+        finally:
+            del self._lookups[key]
+        if principal is not None:
+            if (end := principal.proof.expires_at) is not None:
+                fresh_until = min(fresh_until, time.monotonic() + (end - now_ms() - 1) / 1000)
+            if len(self._answers) >= _CACHE_SIZE:
+                self._answers.clear()
+            self._answers[key] = (principal, fresh_until)
+        return principal
 
 
 class Directory:
     def __init__(self, database: Database) -> None:
         # Tokens that are not stored, by their first four characters, and who knows their holder.
         self.issuers: dict[str, Callable[[str], Awaitable[Principal]]] = {}
-        self._database = database
-        self._cache: dict[str, tuple[Principal, float]] = {}
+        # Knows the holder of an OIDC provider's token, where a provider is set up.
+        self.jwt_holder: Callable[[str], Awaitable[Principal | None]] | None = None
+        self.database = database
+        self._cache = _Cache()
 
     async def authenticate(self, token: str | None) -> Principal:
         if not token:
@@ -50,105 +75,38 @@ class Directory:
             )
         if issuer := self.issuers.get(token[:4]):
             return await issuer(token)
-        digest, cache = _digest(token), self._cache
-        principal, fresh_until = cache.get(digest, (None, 0.0))
-        if principal is None or time.monotonic() > fresh_until:
-            principal = await self._database.read(lambda connection: _holder(connection, digest))
-            if principal is None:
-                cache.pop(digest, None)
-                raise RoadsteadError(Code.UNAUTHENTICATED, "The token is wrong, expired or revoked.")
-            principal = replace(principal, token=token)
-            cache[digest] = (principal, time.monotonic() + _CACHE_SECONDS)
+        digest, cache = digest_of(token), self._cache
+        principal = cache.fresh(digest) or await cache.look_up(digest, lambda: self._holder(token, digest))
+        if principal is None:
+            raise RoadsteadError(
+                Code.UNAUTHENTICATED, "The token is wrong, expired or revoked, or its user is disabled."
+            )
         return principal
 
     async def user_named(self, name: str) -> Principal | None:
-        """What a user holds now. Asked on every call that an agent makes, so it is cached like a token."""
+        """What a user holds now, or None if they are disabled. Cached, since every call of an agent asks."""
+
+        def read(connection: Connection) -> Principal | None:
+            account = accounts.find(connection, name)
+            return accounts.active_user(connection, account.id) if account else None
+
         key, cache = f"user {name}", self._cache
-        principal, fresh_until = cache.get(key, (None, 0.0))
-        if principal is None or time.monotonic() > fresh_until:
-            named = select(principals).where(principals.c.name == name)
-            principal = await self._database.read(lambda c: _with_grants(c, c.execute(named).first()))
-            if principal is not None:
-                cache[key] = (principal, time.monotonic() + _CACHE_SECONDS)
-        return principal
+        return cache.fresh(key) or await cache.look_up(key, lambda: self.database.read(read))
 
     async def set_admin_token(self, token: str) -> None:
         """Replaces the one that the server started with last time."""
+        await self.change(lambda connection: credentials.set_servers_token(connection, token))
 
-        def put(connection: Connection) -> None:
-            admin_id = _user_id(connection, ADMIN) or _add_user(connection, ADMIN, is_admin=True)
-            earlier = (tokens.c.principal_id == admin_id) & (tokens.c.comment == _FIRST_TOKEN)
-            connection.execute(delete(tokens).where(earlier | (tokens.c.digest == _digest(token))))
-            _add_token(connection, admin_id, token, _FIRST_TOKEN)
-
-        await self._change(put)
-
-    async def create_token(self, user: str) -> str:
-        if not _USER_NAME.fullmatch(user):
-            raise bad_request("A user's name has up to 200 letters, digits and the signs . @ + - _", "user")
-        token = new_token()
-        await self._change(lambda c: _add_token(c, _user_id(c, user) or _add_user(c, user), token, ""))
-        return token
-
-    async def grant(self, endpoint_id: str, user: str, level: Level) -> None:
-        def put(connection: Connection) -> None:
-            if (user_id := _user_id(connection, user)) is None:
-                raise not_found(f"There is no user {user[:200]!r}. `roadstead token create` makes one.")
-            key = {
-                "resource_type": ResourceType.ENDPOINT,
-                "resource_id": endpoint_id,
-                "principal_id": user_id,
-            }
-            connection.execute(delete(grants).filter_by(**key))
-            connection.execute(insert(grants).values(**key, level=level))
-
-        await self._change(put)
-
-    async def _change(self, change: Callable[[Connection], T]) -> T:
+    async def change(self, change: Callable[[Connection], T]) -> T:
+        """Every write that alters who is who, or who may do what, goes through here."""
         try:
-            return await self._database.write(change)
+            return await self.database.write(change)
         finally:
-            # A new dictionary, so that a look-up already under way fills the old one.
-            self._cache = {}
+            # A new one, so that a look-up already under way fills the old one.
+            self._cache = _Cache()
 
-
-def _holder(connection: Connection, digest: str) -> Principal | None:
-    is_valid = tokens.c.revoked_at.is_(None) & or_(
-        tokens.c.expires_at.is_(None), tokens.c.expires_at > now_ms()
-    )
-    user = connection.execute(
-        select(principals).join(tokens).where(tokens.c.digest == digest, is_valid)
-    ).first()
-    return _with_grants(connection, user)
-
-
-def _with_grants(connection: Connection, user: Any) -> Principal | None:
-    if user is None:
-        return None
-    held = connection.execute(select(grants).where(grants.c.principal_id == user.id))
-    levels = {(grant.resource_type, grant.resource_id): Level(grant.level) for grant in held}
-    return Principal(user.id, user.name, user.is_admin, levels)
-
-
-def _user_id(connection: Connection, name: str) -> str | None:
-    return connection.execute(select(principals.c.id).where(principals.c.name == name)).scalar_one_or_none()
-
-
-def _add_user(connection: Connection, name: str, *, is_admin: bool = False) -> str:
-    user_id = new_id()
-    connection.execute(
-        insert(principals).values(id=user_id, name=name, kind="user", is_admin=is_admin, created_at=now_ms())
-    )
-    return user_id
-
-
-def _add_token(connection: Connection, principal_id: str, token: str, comment: str) -> None:
-    connection.execute(
-        insert(tokens).values(
-            id=new_id(),
-            principal_id=principal_id,
-            digest=_digest(token),
-            comment=comment,
-            created_at=now_ms(),
-        )
-    )
+    async def _holder(self, token: str, digest: str) -> Principal | None:
+        principal = await self.database.read(lambda connection: credentials.holder(connection, digest))
+        if principal is None and self.jwt_holder and token.count(".") == 2:
+            principal = await self.jwt_holder(token)
+        return principal and replace(principal, token=token)

@@ -29,6 +29,18 @@ class Kind(StrEnum):
     DELEGATE = "delegate"
 
 
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What a user's standing rests on."""
+
+    # When the secret that they showed stops working.
+    expires_at: int | None = None
+    # The stored token that they showed, or that their session was made with.
+    token_id: str | None = None
+    # The latest end of a token that they make for themselves, so that no one can prolong their own access.
+    horizon: int | None = None
+
+
 @dataclass(frozen=True)
 class Principal:
     id: str
@@ -40,6 +52,7 @@ class Principal:
     groups: frozenset[str] = frozenset()
     # What it showed, so that an agent acting for it stops when that is revoked. Held in memory only.
     token: str | None = field(default=None, repr=False, compare=False)
+    proof: Proof = field(default=Proof(), compare=False)
 
     @property
     def reader_names(self) -> frozenset[str]:
@@ -64,6 +77,12 @@ class Principal:
             f"{self.name} needs {level} on the {resource.resource_type} {resource.name}. "
             f"Whoever manages it can run: roadstead grant {name} {self.name} {level}"
         )
+
+    def require_user(self) -> None:
+        if self.kind is not Kind.USER:
+            raise RoadsteadError(
+                Code.PERMISSION_DENIED, f"Only a user may do this, and {self.name} is a {self.kind}."
+            )
 
     def require_admin(self) -> None:
         if not self.is_admin:

@@ -1,4 +1,4 @@
-"""The ASGI application. Every request passes the gate here; a route is open only if this file lists it."""
+"""The ASGI application. Every request passes the gate here, before any route sees it."""
 
 import importlib
 import logging
@@ -14,12 +14,13 @@ from starlette.types import Message, Receive, Scope, Send
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.jsonio import dumps, parse_body
-from roadstead.server import routes
+from roadstead.server import gate, routes
+from roadstead.server.auditing import record_change
 from roadstead.server.http import CallerLeftError, Exchange
 from roadstead.server.invocations import Invocation, target_of
 from roadstead.serving.services import Services
-
-OPEN_PATHS = {"/health", "/ready", "/.well-known/databricks-config"}
+from roadstead.store.audit import current_request_id
+from roadstead.store.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,8 @@ class App:
         return self.api.router.lifespan_context(self.api)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = Exchange(scope, receive, send)
+        exchange = gate.GuardedExchange(scope, receive, send)
+        current_request_id.set(exchange.id)
         try:
             await self._dispatch(exchange)
         except CallerLeftError:
@@ -62,9 +64,9 @@ class App:
     async def _dispatch(self, exchange: Exchange) -> None:
         scope, services = exchange.scope, self._services
         target = target_of(exchange.path) if scope["method"] == "POST" else None
-        if exchange.path not in OPEN_PATHS:
+        if target is not None or not gate.is_open(scope["method"], exchange.path):
             try:
-                scope["user"] = await services.directory.authenticate(exchange.token)
+                scope["user"] = await gate.admit(exchange, services.directory)
             except RoadsteadError as error:
                 endpoint = services.fleet.endpoints.get(target.endpoint or "") if target else None
                 services.turn_log.count_refusal(endpoint.id if endpoint else "", "", error.status)
@@ -73,7 +75,7 @@ class App:
             await Invocation(exchange, target, scope["user"], services).answer()
         else:
             scope.update(app=self.api, exchange=exchange)
-            await self._routes(scope, _checked_body(exchange), _with_request_id(exchange))
+            await self._routes(scope, _checked_body(exchange), _audited(exchange, services.database))
 
 
 def _checked_body(exchange: Exchange) -> Receive:
@@ -93,9 +95,11 @@ def _checked_body(exchange: Exchange) -> Receive:
     return receive
 
 
-def _with_request_id(exchange: Exchange) -> Send:
+def _audited(exchange: Exchange, database: Database) -> Send:
     async def send(message: Message) -> None:
         if message["type"] == "http.response.start":
+            if message["status"] < 400:
+                await record_change(exchange, database)
             await exchange.start(message["status"], message["headers"])
         else:
             await exchange.send(message)

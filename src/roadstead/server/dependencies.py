@@ -42,3 +42,19 @@ def _endpoint(level: Level) -> Callable[..., Awaitable[Endpoint]]:
 Admin = Annotated[Principal, Depends(_admin)]
 Viewed = Annotated[Endpoint, Depends(_endpoint(Level.CAN_VIEW))]
 Managed = Annotated[Endpoint, Depends(_endpoint(Level.CAN_MANAGE))]
+
+
+async def _person(caller: Caller) -> Principal:
+    caller.require_user()
+    return caller
+
+
+# A user with a credential of their own: not a guest, and not an agent, even one that acts for a user.
+Person = Annotated[Principal, Depends(_person)]
+
+
+async def _admin_in_person(caller: Person) -> Principal:
+    return await _admin(caller)
+
+
+AdminInPerson = Annotated[Principal, Depends(_admin_in_person)]

@@ -1,4 +1,4 @@
-"""The routes that need no token."""
+"""Whether the server is up, and whether its agents can answer."""
 
 from fastapi import APIRouter
 
@@ -18,9 +18,3 @@ async def ready(services: Parts) -> dict[str, str]:
     if not services.fleet.is_ready:
         raise RoadsteadError(Code.TEMPORARILY_UNAVAILABLE, "The agents are still loading.")
     return {"status": "ready"}
-
-
-@router.get("/.well-known/databricks-config", include_in_schema=False)
-async def databricks_config() -> dict[str, str]:
-    """Databricks' clients ask before every call, and warn if there is no answer."""
-    return {}
