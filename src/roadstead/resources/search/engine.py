@@ -1,0 +1,106 @@
+"""The process that holds LanceDB and any local embedding model, which together outweigh the server.
+
+It reads one JSON call per line and answers from threads, in any order. It ends when its input does.
+"""
+
+import os
+import sys
+import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, BinaryIO
+
+from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.items import Json
+from roadstead.core.jsonio import dumps, loads
+from roadstead.resources.search import ranking
+from roadstead.resources.search.messages import Chunk, Commit, Query
+from roadstead.resources.search.storage import IndexStore
+
+
+class Operations:
+    def __init__(self) -> None:
+        self._stores: dict[str, IndexStore] = {}
+        self._models: dict[str, Any] = {}
+        self._stores_lock = threading.Lock()
+        self._models_lock = threading.Lock()
+
+    def contents(self, location: str) -> Json:
+        return self._store(location).contents().model_dump()
+
+    def missing(self, location: str, keys: list[int]) -> list[int]:
+        return self._store(location).missing(keys)
+
+    def stage(self, location: str, chunks: list[Json], vectors: list[list[float]] | None) -> None:
+        self._store(location).stage([Chunk(**chunk) for chunk in chunks], vectors)
+
+    def commit(self, location: str, commit: Json) -> int:
+        return self._store(location).commit(Commit(**commit))
+
+    def search(self, location: str, query: Json, readers: list[str] | None, text_column: str | None) -> Json:
+        return vars(ranking.search(self._store(location).chunks, Query(**query), readers, text_column))
+
+    def erase(self, location: str) -> None:
+        with self._stores_lock:
+            store = self._stores.pop(location, None)
+        (store or IndexStore(location)).erase()
+
+    def embed(self, model: str, texts: list[str], is_query: bool) -> Any:
+        # The tokenizer cannot be shared by threads. Short turns at it let a query pass a sync.
+        vectors = []
+        for start in range(0, len(texts), 32):
+            with self._models_lock:
+                loaded = self._models.get(model) or self._models.setdefault(model, _load_model(model))
+                encode = loaded.encode_query if is_query else loaded.encode_document
+                vectors += encode(texts[start : start + 32], show_progress_bar=False).tolist()
+        return vectors
+
+    def _store(self, location: str) -> IndexStore:
+        with self._stores_lock:
+            if location not in self._stores:
+                self._stores[location] = IndexStore(location)
+            return self._stores[location]
+
+
+def _load_model(name: str) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError:
+        raise bad_request(
+            "Local embeddings need this on the server: pip install 'roadstead[local]'"
+        ) from None
+    try:
+        return SentenceTransformer(name)
+    except (OSError, ValueError) as error:
+        raise bad_request(f"The embedding model {name} cannot be loaded: {error!s:.300}") from None
+
+
+def _answer(operations: Operations, call: Json, output: BinaryIO, lock: threading.Lock) -> None:
+    number = call["number"]
+    try:
+        reply = dumps({"number": number, "result": getattr(operations, call["name"])(**call["arguments"])})
+    except RoadsteadError as error:
+        reply = dumps({"number": number, "code": error.code.name, "message": error.message})
+    except BaseException:  # A panic in LanceDB is not an Exception.
+        traceback.print_exc()
+        message = "The search engine failed. The server's log has the cause."
+        reply = dumps({"number": number, "code": Code.INTERNAL_ERROR.name, "message": message})
+    with lock:
+        output.write(reply + b"\n")
+        output.flush()
+
+
+def main() -> None:
+    output, lock, operations = os.fdopen(os.dup(1), "wb"), threading.Lock(), Operations()
+    os.dup2(2, 1)
+    # Apart, so that a long sync leaves threads for searches.
+    searches, others = ThreadPoolExecutor(8), ThreadPoolExecutor(8)
+    for line in sys.stdin.buffer:
+        call = loads(line)
+        (searches if call["name"] == "search" else others).submit(_answer, operations, call, output, lock)
+    # A commit that is cut short leaves the index as it was, or marks its files to be read again.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,200 @@
+"""One index in LanceDB: `chunks` is searched, `staged` holds uploads until their commit, `contents` lists files.
+
+The engine's threads share an IndexStore. Writers take its lock; searches read whichever version is newest.
+"""
+
+import json
+import threading
+from datetime import timedelta
+from typing import Any
+
+import lancedb
+import pyarrow as pa
+from lancedb.index import FTS, IvfSq
+
+from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.resources.search import rows
+from roadstead.resources.search.access import Exposure, widened
+from roadstead.resources.search.messages import MAX_CHUNKS, MAX_COLUMNS, Chunk, Commit, Contents
+
+# Below this, comparing every vector is quick, and exact.
+APPROXIMATE_FROM = 20_000
+_STOP_WORDS = (
+    "a an and are as at be but by can could did do does for from had has have how i if in into is it its many "
+    "me much my of on or our s should so than that the their then there these they this to was we were what "
+    "what's when where which who why will with would you your"
+)
+_FULL_TEXT = FTS(
+    base_tokenizer="icu", stem=True, remove_stop_words=True, custom_stop_words=_STOP_WORDS.split()
+)
+_KEPT_FOR_SEARCHES = timedelta(minutes=2)
+
+
+class IndexStore:
+    def __init__(self, location: str) -> None:
+        self._database: Any = lancedb.connect(location, read_consistency_interval=timedelta(0))
+        self._lock = threading.Lock()
+        if not self._has("chunks"):
+            self._database.create_table("chunks", schema=rows.SCHEMA, exist_ok=True)
+        self.chunks: Any = self._database.open_table("chunks")
+        if not self._has_index("searched"):
+            self.chunks.create_index("searched", config=_FULL_TEXT)
+
+    def contents(self) -> Contents:
+        stored = self._database.open_table("contents").to_arrow() if self._has("contents") else None
+        return Contents.model_validate_json(stored["json"][0].as_py()) if stored else Contents()
+
+    def missing(self, keys: list[int]) -> list[int]:
+        with self._lock:
+            tables = [self.chunks, *filter(None, [self._staged()])]
+            held = {key for table in tables for key in _scan(table, ["key"])["key"].to_pylist()}
+        return [key for key in keys if key not in held]
+
+    def stage(self, chunks: list[Chunk], vectors: list[list[float]] | None) -> None:
+        staged = [rows.row_of(chunk) for chunk in chunks]
+        names = {name for row in staged for name in row}
+        _require_few_columns(names)
+        columns = {"key": pa.array([row["key"] for row in staged], pa.int64())}
+        columns["row"] = pa.array([json.dumps(row) for row in staged])
+        with self._lock:
+            table = self._staged()
+            if vectors:
+                for earlier in (self.chunks, table):
+                    for size in {len(vector) for vector in vectors}:
+                        require_dimensions(earlier, size)
+                columns["vector"] = pa.array(vectors, pa.list_(pa.float32(), len(vectors[0])))
+            if table is None:
+                self._database.create_table("staged", pa.table(columns))
+            else:
+                table.add(pa.table(columns))
+
+    def commit(self, commit: Commit) -> int:
+        """Searches see all of the change or none of it. Returns how many chunks there are."""
+        with self._lock:
+            before = self.contents()
+            if commit.revision != before.revision:
+                raise _overtaken()
+            if (commit.sources, commit.rules) != (before.sources, before.rules):
+                self._apply(commit, before)
+            return int(self.chunks.count_rows())
+
+    def erase(self) -> None:
+        with self._lock:
+            self._database.drop_all_tables()
+
+    def _apply(self, commit: Commit, before: Contents) -> None:
+        same = {name for name, digest in commit.sources.items() if before.sources.get(name) == digest}
+        old = _scan(self.chunks, ["key", "source", "document", "text_key", "fences"]).to_pylist()
+        wanted = set(commit.keys)
+        leaving = {row["key"] for row in old if row["source"] not in same and row["key"] not in wanted}
+        arriving = self._arriving(wanted - {row["key"] for row in old})
+        if len(old) - len(leaving) + len(arriving) > MAX_CHUNKS:
+            raise bad_request(f"An index holds at most {MAX_CHUNKS:,} chunks.")
+        if not commit.widen:
+            new = arriving.select(["document", "text_key", "fences"]).to_pylist()
+            _refuse_wider(widened(((_exposure(r), r["key"] in leaving) for r in old), map(_exposure, new)))
+
+        # After a crash between these steps, the next run reads the files in question again.
+        unsure = {
+            name: commit.sources[name] if name in same else "" for name in before.sources | commit.sources
+        }
+        self._record(
+            Contents(revision=before.revision + 1, rules=before.rules | commit.rules, sources=unsure)
+        )
+        self._replace(leaving, arriving)
+        self._refresh_indexes()
+        self._record(Contents(revision=before.revision + 2, rules=commit.rules, sources=commit.sources))
+        self._database.drop_table("staged", ignore_missing=True)
+
+    def _arriving(self, keys: set[int]) -> Any:
+        """The staged rows with these keys, with the columns that `chunks` has and those that it will need."""
+        staged, parts = self._staged(), [self.chunks.schema.empty_table()]
+        for batch in staged.search().limit(None).to_batches(4096) if staged and keys else ():
+            places = {key: place for place, key in enumerate(batch["key"].to_pylist()) if key in keys}
+            keys -= places.keys()
+            batch = batch.take(pa.array(places.values(), pa.int64()))
+            found = [json.loads(row) for row in batch["row"].to_pylist()]
+            names = {name for row in found for name in row}
+            _require_few_columns(names.union(*(part.schema.names for part in parts)))
+            part = pa.Table.from_pylist(found, pa.schema([*rows.SCHEMA, *rows.field_columns(names)]))
+            parts.append(
+                part.append_column("vector", batch["vector"]) if "vector" in batch.schema.names else part
+            )
+        if keys:
+            raise _overtaken()
+        return pa.concat_tables(parts, promote_options="default")
+
+    def _replace(self, leaving: set[int], arriving: Any) -> None:
+        if new_columns := [field for field in arriving.schema if field.name not in self.chunks.schema.names]:
+            self.chunks.add_columns(new_columns)
+        arriving = arriving.select(self.chunks.schema.names)
+        is_leaving = f"key IN ({', '.join(map(str, leaving))})"
+        if leaving and len(arriving):
+            merge = self.chunks.merge_insert("key").when_not_matched_insert_all()
+            merge.when_not_matched_by_source_delete(is_leaving).execute(arriving)
+        elif leaving:
+            self.chunks.delete(is_leaving)
+        elif len(arriving):
+            self.chunks.add(arriving)
+
+    def _refresh_indexes(self) -> None:
+        self.chunks.optimize(cleanup_older_than=_KEPT_FOR_SEARCHES)
+        count = self.chunks.count_rows()
+        if (
+            count >= APPROXIMATE_FROM
+            and "vector" in self.chunks.schema.names
+            and not self._has_index("vector")
+        ):
+            self.chunks.create_index("vector", config=IvfSq("cosine", num_partitions=int(count**0.5 / 2)))
+
+    def _record(self, contents: Contents) -> None:
+        row = pa.table({"json": [contents.model_dump_json()]})
+        table = self._database.create_table("contents", row, mode="overwrite")
+        table.optimize(cleanup_older_than=_KEPT_FOR_SEARCHES)
+
+    def _staged(self) -> Any:
+        return self._database.open_table("staged") if self._has("staged") else None
+
+    def _has(self, table: str) -> bool:
+        return table in self._database.list_tables().tables
+
+    def _has_index(self, column: str) -> bool:
+        return any(column in index.columns for index in self.chunks.list_indices())
+
+
+def require_dimensions(table: Any, size: int) -> None:
+    if table is not None and "vector" in table.schema.names:
+        held = table.schema.field("vector").type.list_size
+        if size != held:
+            raise bad_request(
+                f"The index holds vectors of {held} numbers, not {size}. If its model was replaced, "
+                "delete the index and add it again."
+            )
+
+
+def _scan(table: Any, columns: list[str]) -> Any:
+    return table.search().select(columns).limit(None).to_arrow()
+
+
+def _exposure(row: dict[str, Any]) -> Exposure:
+    return Exposure(row["document"], row["text_key"], json.loads(row["fences"]))
+
+
+def _require_few_columns(names: set[str]) -> None:
+    if len(rows.field_columns(names)) > 2 * MAX_COLUMNS:
+        raise bad_request(f"An index's documents may have at most {MAX_COLUMNS} different fields.")
+
+
+def _refuse_wider(documents: list[str]) -> None:
+    if documents:
+        named = ", ".join(documents[:10]) + (f" and {len(documents) - 10} more" if documents[10:] else "")
+        raise bad_request(
+            f"Nothing was changed, because more people could read restricted text in {named}. "
+            "If that is meant, add --widen."
+        )
+
+
+def _overtaken() -> RoadsteadError:
+    return RoadsteadError(
+        Code.RESOURCE_ALREADY_EXISTS, "Someone else changed the index meanwhile. Run it again."
+    )
