@@ -115,7 +115,7 @@ def test_a_logged_policy_sets_the_limits_and_the_deployer_caps_them(server, tmp_
         DatabricksServingEndpoint(endpoint_name="helper"),
         DatabricksGenieSpace(genie_space_id="sales"),
     ]
-    policy = AuthPolicy(SystemAuthPolicy(resources), UserAuthPolicy(["vectorsearch.vector-search-indexes"]))
+    policy = AuthPolicy(UserAuthPolicy(["vectorsearch.vector-search-indexes"]), SystemAuthPolicy(resources))
     monkeypatch.chdir(tmp_path)
     mlflow.pyfunc.save_model(
         "model", python_model="agent.py", auth_policy=policy, pip_requirements=["mlflow"]
