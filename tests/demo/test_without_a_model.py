@@ -87,3 +87,17 @@ def test_chat_prints_the_answer_and_its_source(demo):
 def test_chat_holds_a_conversation_until_its_input_ends(demo):
     printed = demo.chat(typed=f"{QUESTION}\nCan I bring my dog?\n")
     assert printed.index(PASSAGE) < printed.index("Dogs are welcome")
+
+
+def test_a_failed_search_is_an_error_and_a_restart_mends_it(demo):
+    demo.cli("index", "delete", "demo.documents")
+    try:
+        reply = demo.invoke("docs_helper", {"input": QUESTION, "client_request_id": "no-index"})
+        assert reply.status_code == 424
+        assert "output" not in reply.json()
+        row = demo.only_row("client_request_id = 'no-index'")
+        assert "The search of demo.documents failed: There is no index" in row["error"]
+    finally:
+        demo.stop()
+        demo.start()
+    assert PASSAGE in demo.ask().output_text

@@ -6,6 +6,7 @@ from pathlib import Path
 from cyclopts import App
 
 _DEMO = Path(__file__).parent.parent / "demo"
+_INDEX = "demo.documents"
 
 
 def register(app: App) -> None:
@@ -32,4 +33,12 @@ def demo(
     if model_url:
         os.environ["DEMO_MODEL_URL"] = model_url
     settings = node.load_settings(host=host, port=port, data=data)
-    node.run(settings, [str(_DEMO / "docs_helper.py")], reload=False)
+    agent = str(_DEMO / "docs_helper.py")
+    node.run(settings, [agent], reload=False, resources=[f"index:{_INDEX}"], set_up=_index_documents)
+
+
+def _index_documents(url: str, admin_token: str) -> None:
+    from roadstead.client import Client
+    from roadstead.resources.search.sync import Sync
+
+    Sync(Client(url, admin_token), _INDEX).run([_DEMO / "documents"])

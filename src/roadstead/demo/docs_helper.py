@@ -1,8 +1,11 @@
-"""An agent that answers questions from a folder of Markdown documents, and cites them.
+"""An agent that answers questions from an index of documents, and cites them.
 
-This is an ordinary MLflow ResponsesAgent: copy it, put your own files in `documents/`, and run
-`roadstead serve docs_helper.py`. With no model it quotes the passages that it finds. To have a model write
-the answers, set these variables:
+This is an ordinary MLflow ResponsesAgent. Copy it, and give it your own files:
+
+    roadstead serve docs_helper.py --resource index:demo.documents
+    roadstead index add demo.documents FOLDER --prune
+
+With no model it quotes the passages that it finds. To have a model write the answers, set these variables:
 
     DEMO_MODEL_URL   the base URL of any OpenAI-compatible server
     DEMO_MODEL       optional: the model's name; by default the first that the server lists
@@ -11,69 +14,29 @@ the answers, set these variables:
 
 # mypy: allow-subclassing-any, allow-untyped-decorators
 
-import json
-import math
 import os
 import re
-from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import mlflow
-from mlflow.entities import Document, SpanType
+from mlflow.entities import Document
 from mlflow.pyfunc import ResponsesAgent
 from mlflow.types.responses import ResponsesAgentRequest, ResponsesAgentResponse, ResponsesAgentStreamEvent
+
+from roadstead.retrieval import Retriever, citations
 
 NOTHING_FOUND = "I found nothing about that in the documents. Try asking what a visitor berth costs."
 NO_MODEL = "No model is configured, so I am quoting the passages that match best."
 INSTRUCTIONS = "Answer briefly, from these passages only. Cite each passage that you use by number, like [1]."
-COMMON_WORD = re.compile(
-    r"a|an|and|are|at|be|by|can|do|does|for|from|how|i|if|in|is|it|many|me|much|my|of|on|or|s|the|there|to"
-    r"|we|what|when|where|which|who|why|with|you|your"
-)
+RETRIEVER = Retriever("demo.documents")
 
 
-def keywords(text: str) -> set[str]:
-    words = re.findall(r"\w+", text.lower())
-    return {re.sub(r"(ing|ed|s)$", "", word) for word in words if not COMMON_WORD.fullmatch(word)}
-
-
-def read_passages(folder: Path) -> Iterator[Document]:
-    """Each `##` section of each file is one passage."""
-    for file_id, path in enumerate(sorted(folder.glob("*.md"))):
-        for section in path.read_text(encoding="utf-8").split("\n## ")[1:]:
-            heading, _, body = section.partition("\n")
-            metadata = {"doc_uri": f"{folder.name}/{path.name}", "file_id": file_id, "heading": heading}
-            yield Document(page_content=body.strip(), metadata=metadata)
-
-
-PASSAGES = list(read_passages(Path(__file__).parent / "documents"))
-KEYWORDS = [keywords(f"{passage.metadata['heading']} {passage.page_content}") for passage in PASSAGES]
-PASSAGES_WITH = Counter(word for words in KEYWORDS for word in words)
-
-
-@mlflow.trace(span_type=SpanType.RETRIEVER)
 def search(question: str) -> list[Document]:
-    """The three best passages at most. A shared word counts for more, the rarer it is."""
-    asked = keywords(question)
-    scores = [sum(math.log1p(len(PASSAGES) / PASSAGES_WITH[w]) for w in asked & words) for words in KEYWORDS]
-    best = sorted(range(len(PASSAGES)), key=lambda index: -scores[index])[:3]
-    return [PASSAGES[index] for index in best if scores[index] > 0.6 * scores[best[0]]]
-
-
-def citation(passage: Document) -> dict[str, Any]:
-    return {
-        "document_uri": passage.metadata["doc_uri"],
-        "chunk_text": passage.page_content,
-        "metadata": {
-            "content_id": PASSAGES.index(passage),
-            "file_id": passage.metadata["file_id"],
-            "metadata": json.dumps({"format": "markdown"}),
-            "chunk_metadata": json.dumps({"heading": passage.metadata["heading"]}),
-        },
-    }
+    """The best passages, without any far behind the first. A failed search raises, and so fails the turn."""
+    found = RETRIEVER.search(question, num_results=3) if question.strip() else []
+    return [passage for passage in found if passage.metadata["score"] > 0.6 * found[0].metadata["score"]]
 
 
 def numbered(passages: list[Document]) -> str:
@@ -120,7 +83,7 @@ class DocsHelper(ResponsesAgent):
         yield {
             "type": "response.completed",
             "response": {"output": [item], "usage": usage or None},
-            "custom_outputs": {"citations": [citation(passage) for passage in passages]},
+            "custom_outputs": {"citations": citations(passages)},
         }
 
     def write(self, question: str, passages: list[Document], usage: dict[str, Any]) -> Iterator[str]:
