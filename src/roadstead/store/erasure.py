@@ -1,7 +1,10 @@
 """Removing stored turns for good."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection, delete, select
 
+from roadstead.store import review_tables as review
 from roadstead.store import views
 from roadstead.store.catalog import Endpoint
 from roadstead.store.tables import refusals, turn_bodies, turns
@@ -13,11 +16,27 @@ _BATCH = 500
 def erase_some_turns(endpoint: Endpoint, connection: Connection) -> bool:
     """False once there are none left."""
     ids = connection.scalars(select(turns.c.id).where(turns.c.endpoint_id == endpoint.id).limit(_BATCH)).all()
-    connection.execute(delete(turn_bodies).where(turn_bodies.c.turn_id.in_(ids)))
-    connection.execute(delete(turns).where(turns.c.id.in_(ids)))
+    erase_turns(connection, ids)
     return bool(ids)
 
 
+def erase_turns(connection: Connection, ids: Sequence[str]) -> None:
+    """With all that was said about them."""
+    # The turns go first: that waits for an assessment that another node is writing.
+    connection.execute(delete(turns).where(turns.c.id.in_(ids)))
+    for table in (turn_bodies, review.assessments, review.review_chats, review.review_items):
+        connection.execute(delete(table).where(table.c.turn_id.in_(ids)))
+
+
 def erase_endpoint(endpoint: Endpoint, connection: Connection) -> None:
-    connection.execute(delete(refusals).where(refusals.c.endpoint_id == endpoint.id))
+    queues = select(review.review_queues.c.id).filter_by(endpoint_id=endpoint.id)
+    connection.execute(delete(review.review_assignees).where(review.review_assignees.c.queue_id.in_(queues)))
+    for table in (
+        refusals,
+        review.review_queues,
+        review.review_chats,
+        review.review_guests,
+        review.review_apps,
+    ):
+        connection.execute(delete(table).filter_by(endpoint_id=endpoint.id))
     views.drop_views(connection, endpoint.table_prefix)

@@ -23,6 +23,8 @@ class Dialect:
     date: str
     json_object: str
     empty_list: str
+    # A JSON column, as a value inside `json_object`.
+    json: str
 
 
 DIALECTS = {
@@ -31,12 +33,14 @@ DIALECTS = {
         date="date({} / 1000, 'unixepoch')",
         json_object="json_object({})",
         empty_list="'[]'",
+        json="json({})",
     ),
     "postgresql": Dialect(
         timestamp="to_timestamp({} / 1000.0)",
         date="CAST(to_timestamp({} / 1000) AT TIME ZONE 'UTC' AS date)",
         json_object="jsonb_build_object({})",
         empty_list="CAST('{}' AS text[])",
+        json="CAST({} AS jsonb)",
     ),
 }
 
@@ -97,10 +101,9 @@ def _select_turns(own_columns: dict[str, str], dialect: Dialect, endpoint: str) 
         "flags": "t.flags",
         "parent_request_id": "t.parent_id",
     }
-    listed = ",\n  ".join(f"{expression} AS {_quoted(name)}" for name, expression in columns.items())
     # Outer joins on keys, which a planner can skip when a query uses none of their columns.
     return (
-        f"SELECT\n  {listed}\nFROM turns t\n"
+        f"{_select(columns)}\nFROM turns t\n"
         "LEFT JOIN turn_bodies b ON b.turn_id = t.id\n"
         "LEFT JOIN versions v ON v.id = t.version_id\n"
         "LEFT JOIN endpoints e ON e.id = t.endpoint_id\n"
@@ -108,11 +111,49 @@ def _select_turns(own_columns: dict[str, str], dialect: Dialect, endpoint: str) 
     )
 
 
+def _assessment_logs(dialect: Dialect, endpoint: str) -> str:
+    make, value, reasons = dialect.json_object.format, *map(dialect.json.format, ("a.value", "a.reasons"))
+    rating = make(f"'value', {value}, 'rationale', a.comment")
+    shared = f"'ratings', {make(f'a.name, {rating}')}, 'free_text_comment', a.comment"
+    on_text = make(f"{shared}, 'suggested_output', a.corrected_answer, 'reasons', {reasons}")
+    on_source = make(f"{shared}, 'position', a.position, 'step_id', a.step_id")
+    tags = make("'label', a.source_label")
+    columns = {
+        "request_id": "a.turn_id",
+        "step_id": "a.step_id",
+        "timestamp": dialect.timestamp.format("a.created_at"),
+        "source": make(f"'id', a.source_id, 'type', a.source_type, 'tags', {tags}"),
+        "text_assessment": f"CASE WHEN a.position IS NULL THEN {on_text} END",
+        "retrieval_assessment": f"CASE WHEN a.position IS NOT NULL THEN {on_source} END",
+        "assessment_id": "a.id",
+        "is_current": "a.is_current",
+        "timestamp_ms": "a.created_at",
+        "source_type": "a.source_type",
+        "source_id": "a.source_id",
+        "source_label": "a.source_label",
+        "name": "a.name",
+        "value": value,
+        "rating": "a.rating",
+        "comment": "a.comment",
+        "corrected_answer": "a.corrected_answer",
+        "position": "a.position",
+        "queue_id": "a.queue_id",
+        "error": "a.error",
+        "served_entity_id": "a.version_id",
+    }
+    return f"{_select(columns)}\nFROM assessments a\nWHERE a.endpoint_id = {endpoint}"
+
+
+def _select(columns: dict[str, str]) -> str:
+    return "SELECT\n  " + ",\n  ".join(f"{value} AS {_quoted(name)}" for name, value in columns.items())
+
+
 # A view's suffix, and its SELECT given the endpoint's id as a SQL literal. No suffix may end with another,
 # so that different prefixes never give the same name.
 VIEWS: dict[str, Callable[[Dialect, str], str]] = {
     "_payload": _payload,
     "_payload_request_logs": _request_logs,
+    "_payload_assessment_logs": _assessment_logs,
 }
 
 
