@@ -4,6 +4,7 @@ An identity is its issuer and subject. Its name is only what it asks to be calle
 that exists, unless an admin has reserved that account for OIDC.
 """
 
+import contextvars
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,15 +38,19 @@ def reserve(connection: Connection, user: Account) -> None:
 async def user_for(directory: Directory, identity: Identity) -> Principal | None:
     """None if the user is disabled."""
     user_id = await directory.database.read(lambda connection: _up_to_date(connection, identity))
-    known = user_id or await directory.change(lambda connection: _adopt(connection, identity))
+    # The database's threads do not see this task's context, unless it is carried there.
+    context = contextvars.copy_context()
+    known = user_id or await directory.change(lambda connection: context.run(_adopt, connection, identity))
     return await directory.database.read(lambda connection: accounts.active_user(connection, known))
 
 
 def _up_to_date(connection: Connection, identity: Identity) -> str | None:
     known = _stored(connection, identity)
-    if known is None or identity.issued_at > known.claimed_at:
-        if known is None:
-            _reservation(connection, identity)
+    if known is None:
+        # Refuses a name that is taken, without occupying the one writer.
+        _reservation(connection, identity)
+        return None
+    if identity.issued_at > known.claimed_at:
         return None
     if identity.issued_at == known.claimed_at and any(_differences(connection, known.user_id, identity)):
         return None

@@ -119,9 +119,9 @@ class Provider:
             settings.client_id, settings.client_secret, method if settings.client_secret else "none"
         )
         headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
-        url, headers, body = client.prepare("POST", metadata["token_endpoint"], headers, urlencode(form))
+        url, signed, body = client.prepare("POST", metadata["token_endpoint"], headers, urlencode(form))
         try:
-            response = await self._http.post(url, headers=headers, content=body)
+            response = await self._http.post(url, headers=signed, content=body)
             answer = dict(response.json())
         except (httpx.HTTPError, ValueError, TypeError) as error:
             logger.warning("The OIDC provider's token endpoint failed: %r", error)
