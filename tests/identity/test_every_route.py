@@ -3,6 +3,7 @@
 import pytest
 
 from tests.identity.walk import RAW_BODIES, every_route
+from tests.support.server import events_of
 
 PAGES = ("GET /app/", "GET /review/")
 # These answer anyone, and hold no data.
@@ -64,7 +65,10 @@ def names(server, catalog):
 
 
 def is_empty_list(reply):
-    value = reply.json()
+    is_stream = reply.headers.get("content-type", "").startswith("text/event-stream")
+    if not is_stream and "json" not in reply.headers.get("content-type", ""):
+        return False
+    value = events_of(reply)[-1] if is_stream else reply.json()
     if isinstance(value, dict) and "jsonrpc" in value:
         value = value["result"]
     parts = [part for key, part in value.items() if key != "object"] if isinstance(value, dict) else value
