@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import platform
+import resource
 import sys
 import tempfile
 from functools import partial
@@ -14,7 +15,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import measures, report
-from benchmarks.servers import AgentServer, ModelsServe, Roadstead, prepare_mlflow
+from benchmarks.servers import AgentServer, ModelsServe, Roadstead, RoadsteadForDeploys, prepare_mlflow
 
 reply, stream = partial(measures.throughput, stream=False), partial(measures.throughput, stream=True)
 MEASURES = {
@@ -26,19 +27,23 @@ MEASURES = {
     "untraced-reply": reply,
     "untraced-stream": stream,
     "waiting": measures.waiting,
+    "lingering": measures.lingering,
+    "deploy": measures.deploying,
 }
 
 
 def plan(prepared: Path, peer_workers: list[int]):
     """Each start of a server, with the measures taken on it.
 
-    `mlflow models serve` cannot stream. AgentServer runs a sync agent on its event loop, so 200 waiting
+    `mlflow models serve` cannot stream. AgentServer runs a sync agent on its event loop, so waiting
     agents would take it minutes.
     """
     traced, untraced = ["startup", "first-token", "reply", "stream"], ["untraced-reply", "untraced-stream"]
     yield Roadstead(), [*traced, "memory"]
     yield Roadstead(tracing=False), untraced
     yield Roadstead(agent="waiting"), ["waiting"]
+    yield Roadstead(agent="lingering"), ["lingering"]
+    yield RoadsteadForDeploys(), ["deploy"]
     for workers in peer_workers:
         yield AgentServer(prepared, workers=workers), traced
         yield AgentServer(prepared, workers=workers, tracing=False), untraced
@@ -86,6 +91,9 @@ def take(server, name: str, scale: float) -> dict:
 
 def main() -> int:
     options, results = parse_arguments(), []
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (min(16384, hard := resource.getrlimit(resource.RLIMIT_NOFILE)[1]), hard)
+    )
     with tempfile.TemporaryDirectory(prefix="roadstead-bench-") as prepared:
         if options.servers != [Roadstead.name]:
             prepare_mlflow(Path(prepared), with_model=ModelsServe.name in options.servers)

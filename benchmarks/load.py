@@ -39,6 +39,8 @@ class Replies:
     # Each reply's status, or what else became of it. Only a whole answer counts as WHOLE.
     outcomes: Counter[str] = field(default_factory=Counter)
     first_token_seconds: list[float] = field(default_factory=list)
+    streaming: int = 0
+    most_streaming: int = 0
 
 
 class Connection(asyncio.Protocol):
@@ -61,6 +63,8 @@ class Connection(asyncio.Protocol):
     def data_received(self, data):
         if self.awaits_token and DELTA in data:
             self.awaits_token = False
+            self.replies.streaming += 1
+            self.replies.most_streaming = max(self.replies.most_streaming, self.replies.streaming)
             self.replies.first_token_seconds.append(time.perf_counter() - self.sent_at)
         self.parser.feed_data(data)
 
@@ -83,15 +87,20 @@ class Connection(asyncio.Protocol):
         self.sent_at = time.perf_counter()
         self.transport.write(self.request)
         self.replies.outcomes[await self.outcome] += 1
+        self.replies.streaming -= self.deltas > 0 and not self.awaits_token
         deadline.cancel()
 
 
-def send(call: Call, turns: int, connections: int, pause: float = 0) -> Replies:
-    """Send `turns` requests, each connection taking the next as soon as it is free."""
+def send(call: Call, turns: int, connections: int, pause: float = 0, ramp: float = 0) -> Replies:
+    """Send `turns` requests, each connection taking the next as soon as it is free.
+
+    The connections open evenly over `ramp` seconds.
+    """
     replies, remaining = Replies(), iter(range(turns))
 
-    async def keep_asking():
+    async def keep_asking(delay):
         loop, connection = asyncio.get_running_loop(), None
+        await asyncio.sleep(delay)
         for _ in remaining:
             if connection is None or connection.transport.is_closing():
                 _, connection = await loop.create_connection(
@@ -104,7 +113,7 @@ def send(call: Call, turns: int, connections: int, pause: float = 0) -> Replies:
             connection.transport.close()
 
     async def everyone():
-        await asyncio.gather(*(keep_asking() for _ in range(connections)))
+        await asyncio.gather(*(keep_asking(ramp * n / connections) for n in range(connections)))
 
     uvloop.run(everyone())
     return replies

@@ -1,5 +1,6 @@
 """The measures. Each takes a running server, and gives its figures by name."""
 
+import shutil
 import statistics
 import subprocess
 import time
@@ -7,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from benchmarks.load import WHOLE, send
-from benchmarks.servers import BIN, Roadstead, Server, environment
+from benchmarks.servers import AGENTS, BIN, Roadstead, Server, environment
 
 CONNECTIONS = 16
 # A server that has stored nothing new for this long has dropped the rest.
@@ -41,8 +42,8 @@ class Run:
     def scaled(self, turns: int) -> int:
         return max(1, round(turns * self.scale))
 
-    def send(self, turns: int, stream: bool, connections: int = CONNECTIONS, pause: float = 0):
-        replies = send(self.server.call(stream), turns, connections, pause)
+    def send(self, turns: int, stream: bool, connections: int = CONNECTIONS, **pacing: float):
+        replies = send(self.server.call(stream), turns, connections, **pacing)
         self.tally.sent += turns
         self.tally.outcomes += replies.outcomes
         return replies
@@ -94,10 +95,40 @@ def first_token(run: Run) -> dict[str, float]:
 
 
 def waiting(run: Run) -> dict[str, float]:
-    streams = run.scaled(200)
+    streams = run.scaled(1000)
     started = time.perf_counter()
     run.send(streams, stream=True, connections=streams)
     return {"seconds": run.await_recorded()[0] - started}
+
+
+def lingering(run: Run) -> dict[str, float]:
+    streams = run.scaled(5000)
+    replies = run.send(streams, stream=True, connections=streams, ramp=20)
+    run.await_recorded()
+    return {"open_at_once": replies.most_streaming, "failed": streams - run.tally.complete}
+
+
+def deploying(run: Run) -> dict[str, float]:
+    """From the command to the first answer. Cold, an environment is built with uv's download cache empty."""
+    server, figures = run.server, {}
+    source = server.folder / "own_environment"
+    shutil.copytree(AGENTS, source)
+    # The server's own environment has a newer one, so this needs an environment of its own.
+    (source / "requirements.txt").write_text("cachetools<7\n")
+    variables = environment(ROADSTEAD_URL=f"http://127.0.0.1:{server.port}", ROADSTEAD_TOKEN=server.token)
+    command = [BIN / "roadstead", "deploy", source / "quick.py", "--scale-to-zero"]
+    for figure in ("cold_seconds", "warm_seconds"):
+        started = time.perf_counter()
+        subprocess.run(command, env=variables, check=True, capture_output=True)
+        run.send(1, stream=False, connections=1)
+        figures[figure] = time.perf_counter() - started
+    while len(server.family()) > 1:
+        time.sleep(0.1)
+    started = time.perf_counter()
+    run.send(1, stream=False, connections=1)
+    figures["waking_seconds"] = time.perf_counter() - started
+    run.await_recorded()
+    return figures
 
 
 def memory(run: Run) -> dict[str, float]:
@@ -111,7 +142,10 @@ def memory(run: Run) -> dict[str, float]:
 
 
 def startup(run: Run) -> dict[str, float]:
-    figures = {"seconds": run.server.start_seconds}
+    figures = {
+        "seconds": run.server.start_seconds,
+        "first_request_ms": 1000 * run.server.first_request_seconds,
+    }
     if isinstance(run.server, Roadstead):
         figures["help_seconds"] = statistics.median(time_help() for _ in range(5))
     return figures

@@ -24,21 +24,27 @@ class Line:
 
 
 LINES = [
-    Line("Recorded, one reply: CPU ms", "reply", "cpu_ms", times=8),
-    Line("Recorded, one reply: turns/s", "reply", "turns_per_s", times=10),
-    Line("Recorded, stream: CPU ms", "stream", "cpu_ms", times=6),
-    Line("Recorded, stream: turns/s", "stream", "turns_per_s", times=7),
+    Line("Recorded, one reply: CPU ms", "reply", "cpu_ms", times=14),
+    Line("Recorded, one reply: turns/s", "reply", "turns_per_s", times=20),
+    Line("Recorded, stream: CPU ms", "stream", "cpu_ms", times=9),
+    Line("Recorded, stream: turns/s", "stream", "turns_per_s", times=12),
     Line("Tracing off, one reply: CPU ms", "untraced-reply", "cpu_ms", times=1),
     Line("Tracing off, one reply: turns/s", "untraced-reply", "turns_per_s"),
     Line("Tracing off, stream: CPU ms", "untraced-stream", "cpu_ms", times=2),
     Line("Tracing off, stream: turns/s", "untraced-stream", "turns_per_s"),
-    Line("First token, idle, median: ms", "first-token", "ms", limit=3),
-    Line("200 waiting sync agents: s", "waiting", "seconds", limit=3),
+    Line("First token, idle, median: ms", "first-token", "ms", limit=2),
+    Line("1,000 waiting sync agents: s", "waiting", "seconds", limit=4),
+    Line("5,000 async streams: open at once", "lingering", "open_at_once"),
+    Line("5,000 async streams: failed", "lingering", "failed", limit=0),
     Line("Server process at rest: MiB", "memory", "rest_mib", limit=120),
     Line("After 100,000 turns: MiB", "memory", "late_mib"),
     Line("Growth after the first 10,000: %", "memory", "growth_percent", limit=5),
     Line("roadstead --help: s", "startup", "help_seconds", limit=0.3),
     Line("Start to first answer: s", "startup", "seconds", times=1),
+    Line("The first request alone: ms", "startup", "first_request_ms", times=2),
+    Line("Deploy to first answer, cold: s", "deploy", "cold_seconds"),
+    Line("Deploy to first answer, warm: s", "deploy", "warm_seconds"),
+    Line("First answer from zero workers: s", "deploy", "waking_seconds"),
 ]
 
 
@@ -62,7 +68,7 @@ def compare(line: Line, results: list[dict]) -> dict | None:
     target, met = "", None
     if line.times:
         target, met = f"{line.times:g}×", None if ratio is None else ratio >= line.times
-    elif line.limit:
+    elif line.limit is not None:
         target, met = f"≤ {line.limit:g}", None if ours is None else ours <= line.limit
     return {"label": line.label, "best": best, "ratio": ratio, "target": target, "met": met}
 

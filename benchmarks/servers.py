@@ -22,7 +22,7 @@ AGENTS = Path(__file__).parent / "agents"
 BIN = Path(sys.executable).parent
 START_DEADLINE = 60
 # For each of the agents: what it says, and how many spans its trace has.
-EXPECTED = {"quick": (TOKENS, 3), "waiting": (WAITING_TOKENS, 1)}
+EXPECTED = {"quick": (TOKENS, 3), "waiting": (WAITING_TOKENS, 1), "lingering": (WAITING_TOKENS, 1)}
 
 
 def environment(**extra: str) -> dict[str, str]:
@@ -90,7 +90,9 @@ class Server:
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.give_up("did not start")
             time.sleep(0.02)
+        started = time.perf_counter()
         outcomes = send(self.call(stream=False), turns=1, connections=1).outcomes
+        self.first_request_seconds = time.perf_counter() - started
         if WHOLE not in outcomes:
             self.give_up(f"answered its first request with {', '.join(outcomes)}")
 
@@ -159,7 +161,7 @@ class Roadstead(Server):
             "--data",
             self.folder / "data",
         ]
-        return command, {"ROADSTEAD_ADMIN_TOKEN": self.token}
+        return command, {"ROADSTEAD_ADMIN_TOKEN": self.token, "ROADSTEAD_HOME": str(self.folder / "home")}
 
     def recorded(self):
         trace = (
@@ -169,6 +171,12 @@ class Roadstead(Server):
             "data/roadstead.db",
             f"SELECT count(*) FROM {self.agent}_payload_request_logs WHERE status_code = 200 AND {trace}",
         )
+
+
+class RoadsteadForDeploys(Roadstead):
+    def prepare(self):
+        command, variables = super().prepare()
+        return command, variables | {"ROADSTEAD_IDLE_SECONDS": "1", "UV_CACHE_DIR": str(self.folder / "uv")}
 
 
 class MLflowServer(Server):

@@ -4,3 +4,4 @@ PASSAGES = [(f"Passage {number} of the harbour's handbook. " * 30)[:740] for num
 TOKENS = [f"w{number} " for number in range(200)]
 WAITING_TOKENS = TOKENS[:20]
 WAITING_SECONDS = 2
+LINGERING_SECONDS = 25
