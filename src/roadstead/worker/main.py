@@ -4,7 +4,7 @@ The main thread loads the agent and then runs the event loop. One thread reads t
 """
 
 import asyncio
-import contextvars
+import functools
 import gc
 import os
 import signal
@@ -24,6 +24,7 @@ from roadstead.worker.encoding import to_json
 from roadstead.worker.link import Link
 from roadstead.worker.tracing import Tracer
 from roadstead.worker.turn import Stage, Turn
+from roadstead.worker.turn_threads import TurnThreads
 
 MAX_THREADS = 1024
 MAX_ASYNC_TURNS = 8192
@@ -35,7 +36,7 @@ class Worker:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._stage: Stage | None = None
-        self._pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="turn")
+        self._pool = TurnThreads()
 
     def run(self, source: Path) -> None:
         # The reader starts first, so a server that dies leaves no worker behind, even one that hangs at load.
@@ -87,7 +88,7 @@ class Worker:
         assert self._stage is not None
         if kind == Kind.START:
             self._stage.turns[number] = started = Turn(number, self._stage)
-            threads.submit_without_context(self._pool, contextvars.Context().run, started.run, payload)
+            self._pool.run(functools.partial(started.run, payload))
         elif turn := self._stage.turns.get(number):
             if kind == Kind.CREDIT:
                 turn.credit(int(payload))

@@ -1,15 +1,17 @@
 """Every use of a name that MLflow keeps private. The tests run this against MLflow 2.22 and the newest."""
 
 import base64
+import inspect
 import sys
 from collections.abc import Callable
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import mlflow
 import mlflow.entities.span
 import mlflow.models.model
 import mlflow.pyfunc
+import mlflow.tracing.fluent
 import mlflow.tracing.provider
 import mlflow.types.responses
 from mlflow.entities import LiveSpan
@@ -46,10 +48,25 @@ def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
     LiveSpan.set_inputs = lambda span, value: span._span.set_attribute("mlflow.spanInputs", encode(value))
     LiveSpan.set_outputs = lambda span, value: span._span.set_attribute("mlflow.spanOutputs", encode(value))
     mlflow.entities.span.should_compute_cost_client_side = lambda: False
+    _read_signatures_once(tracer)
     if _IS_MLFLOW_2:
         _allow_updates_without_a_trace()
     else:
         _assess_without_a_store()
+
+
+def _read_signatures_once(tracer: Any) -> None:
+    """`@mlflow.trace` works out its function's signature on every call, even with tracing off."""
+    capture = mlflow.tracing.fluent.capture_function_input_args
+
+    def capture_inputs(function: Any, args: Any, kwargs: Any) -> Any:
+        if not tracer.enabled:
+            return None
+        if type(function) is FunctionType and "__signature__" not in vars(function):
+            vars(function)["__signature__"] = inspect.signature(function)
+        return capture(function, args, kwargs)
+
+    mlflow.tracing.fluent.capture_function_input_args = capture_inputs
 
 
 def _allow_updates_without_a_trace() -> None:

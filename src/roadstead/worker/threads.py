@@ -10,8 +10,6 @@ from typing import Any
 
 from roadstead.core.current import current_turn
 
-submit_without_context = ThreadPoolExecutor.submit
-
 
 def carry_turns_into_threads() -> None:
     _carry_into_tasks(ThreadPoolExecutor, "submit")
