@@ -13,6 +13,7 @@ from urllib.parse import quote
 import mlflow
 import requests
 from mlflow.entities import Document, SpanType
+from urllib3.util import Retry
 
 from roadstead import caller
 
@@ -37,7 +38,7 @@ class Retriever:
         # A proxy or a .netrc from the environment must not see or replace the token.
         self._session.trust_env = False
         # A kept connection may have been closed at the other end, and a search is safe to repeat.
-        retry = requests.adapters.Retry(total=1, allowed_methods=None, respect_retry_after_header=False)
+        retry = Retry(total=1, allowed_methods=None, respect_retry_after_header=False)
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=64, max_retries=retry))
 

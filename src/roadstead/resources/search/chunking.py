@@ -1,5 +1,6 @@
 """Turns a file's bytes into chunks."""
 
+import json
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
@@ -69,6 +70,9 @@ def _chunks(source: str, document: Document, fences: Fences) -> Iterator[Chunk]:
 def _fields(given: dict[str, Any]) -> tuple[dict[str, Any], Fences]:
     """The columns and the readers. LangChain and MLflow nest both under `metadata`."""
     nested = given.get("metadata")
+    if isinstance(nested, str) and nested.lstrip().startswith("{"):
+        # A table's export holds it as JSON text.
+        nested = json.loads(nested, parse_constant=lambda _: None)
     pairs = list(given.items())
     if isinstance(nested, dict):
         pairs = [*nested.items(), *(pair for pair in pairs if pair[0] != "metadata")]

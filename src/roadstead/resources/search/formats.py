@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
+from bs4 import BeautifulSoup, Tag
+from bs4.element import NavigableString
 from markdown_it import MarkdownIt
 
 from roadstead.resources.search.messages import TEXT_NAMES
@@ -18,6 +20,7 @@ _READERS_LINE = re.compile(r"""^[ \t]*["']?readers["']?[ \t]*[:=]""", re.IGNOREC
 _BLOCKS = re.compile(
     "^(p|div|br|li|tr|dt|dd|pre|table|section|article|blockquote|header|footer|aside|caption|figcaption|hr)$"
 )
+_UNSEEN = ("title", "script", "style", "template", "noscript", "nav")
 _MARKDOWN = MarkdownIt().disable("inline")
 
 
@@ -54,7 +57,8 @@ def _front_matter(text: str) -> tuple[dict[str, Any], str]:
             if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(match[1])):
                 raise ValueError("its front matter uses a YAML alias; write the value out")
             fields = yaml.safe_load(match[1])
-            names = [key.value for key, _ in yaml.compose(match[1]).value] if isinstance(fields, dict) else []
+            tree = yaml.compose(match[1], yaml.SafeLoader)
+            names = [key.value for key, _ in tree.value] if isinstance(tree, yaml.MappingNode) else []
         except yaml.YAMLError as error:
             raise ValueError(f"its front matter is not YAML: {' '.join(str(error).split()):.200}") from None
         if isinstance(fields, dict):
@@ -97,34 +101,42 @@ def _plain(data: bytes, _: str | None) -> Iterator[Document]:
 
 
 def _html(data: bytes, _: str | None) -> Iterator[Document]:
-    from bs4 import BeautifulSoup
-
     page = BeautifulSoup(data, "html.parser")
     fields: dict[str, Any] = {"title": " ".join(page.title.get_text().split())} if page.title else {}
     for tag in page.select('meta[name="readers" i]'):
         if "readers" in fields:
             raise ValueError("it gives `readers` twice")
         fields["readers"] = tag.get("content")
-    for tag in page.select("title, script, style, template, noscript, nav"):
-        tag.extract()
-    if "\0" in page.get_text():
-        raise ValueError("it holds NUL bytes; save it as UTF-8 text")
-    # NUL marks structure, so that the source's own line breaks can be treated as the spaces that they are.
-    for tag in page.find_all(True):
-        if is_heading := re.fullmatch("h[1-6]", tag.name):
-            tag.insert(0, f"\0h{tag.name[1]}")
-        elif _BLOCKS.match(tag.name) and not tag.find_parent(re.compile("^h[1-6]$")):
-            tag.insert(0, "\0n")
-            tag.append("\0n")
-        elif tag.name in ("td", "th", "br"):
-            tag.append(" ")
-        if is_heading:
-            tag.append("\0n")
+    marked = " ".join("".join(_marked_text(page)).split())
     parts = []
-    for part in f"0\0n{' '.join(page.get_text().split())}".split("\0h"):
+    for part in f"0\0n{marked}".split("\0h"):
         heading, *lines = (line.strip() for line in part[1:].split("\0n"))
         parts.append((int(part[0]), heading, "\n".join(filter(None, lines))))
     yield Document(_sections(parts), fields)
+
+
+def _marked_text(page: Tag) -> Iterator[str]:
+    """NUL marks headings and lines, so that the source's own line breaks can be the spaces that they are.
+
+    There is no recursion, because unclosed tags nest as deep as the page is long.
+    """
+    pending: list[tuple[object, bool]] = [(page, False)]
+    while pending:
+        node, in_heading = pending.pop()
+        if type(node) is str:
+            yield node
+        elif type(node) is NavigableString:
+            if "\0" in node:
+                raise ValueError("it holds NUL bytes; save it as UTF-8 text")
+            yield node
+        elif isinstance(node, Tag) and node.name not in _UNSEEN:
+            is_heading, is_block = bool(re.fullmatch("h[1-6]", node.name)), bool(_BLOCKS.match(node.name))
+            if is_heading or (is_block and not in_heading):
+                edge = "\0n"
+            else:
+                edge = " " if is_block or node.name in ("td", "th") else ""
+            yield f"\0{node.name}" if is_heading else edge
+            pending += [(child, in_heading or is_heading) for child in (edge, *reversed(node.contents))]
 
 
 def _pdf(data: bytes, _: str | None) -> Iterator[Document]:

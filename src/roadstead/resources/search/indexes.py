@@ -142,11 +142,9 @@ class Indexes:
     async def _embed(
         self, caller: Principal, model: str, texts: list[str], *, is_query: bool = False
     ) -> list[list[float]]:
-        vectors: list[list[float]]
         if model.startswith(f"{LOCAL}:"):
             local = model.removeprefix(f"{LOCAL}:")
-            vectors = await self._engine.call("embed", model=local, texts=texts, is_query=is_query)
-            return vectors
+            return list(await self._engine.call("embed", model=local, texts=texts, is_query=is_query))
         from roadstead.resources.models.embeddings import embed
 
         endpoint = self._services.fleet.endpoint(model)

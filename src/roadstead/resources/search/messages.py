@@ -33,8 +33,8 @@ class _Strict(BaseModel):
 
 
 class IndexOptions(_Strict):
-    embeddings: str | None = Field(None, description="A model's name, `local` or `local:MODEL`.")
-    text_column: str | None = Field(None, description="The field of a JSONL row that holds its text.")
+    embeddings: str | None = Field(default=None, description="A model's name, `local` or `local:MODEL`.")
+    text_column: str | None = Field(default=None, description="The field of a JSONL row that holds its text.")
 
 
 class Chunk(_Strict):
@@ -55,7 +55,8 @@ class Chunk(_Strict):
 
     @property
     def searched(self) -> str:
-        return "\n".join([*self.headings, self.text])
+        title = self.metadata.get("title")
+        return "\n".join([*([title[:300]] if isinstance(title, str) else []), *self.headings, self.text])
 
 
 class Batch(_Strict):
@@ -69,7 +70,9 @@ class Keys(_Strict):
 class Contents(_Strict):
     revision: int = 0
     rules: Rules = {}
-    sources: dict[str, str] = Field({}, description="Each file's digest; empty while it is being replaced.")
+    sources: dict[str, str] = Field(
+        default={}, description="Each file's digest; empty while it is being replaced."
+    )
 
 
 class Commit(Keys):

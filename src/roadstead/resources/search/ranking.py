@@ -35,7 +35,9 @@ def search(table: Any, query: Query, readers: list[str] | None, text_column: str
     limit = max(query.num_results, _CANDIDATES) if by_vector and by_words else query.num_results
     rankings = []
     if by_words:
-        words = table.search(MatchQuery(query.query_text or "", "searched"), query_type="fts")
+        # Unlike a bare string, this has no syntax: quotation marks are only characters.
+        match = MatchQuery(query.query_text or "", "searched")  # type: ignore[call-arg]
+        words = table.search(match, query_type="fts")
         rankings.append([(row, row["_score"]) for row in _best(words, "_score", where, limit)])
     if by_vector:
         require_dimensions(table, len(query.query_vector or ()))

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import Any
 
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 
 from roadstead.core.items import Json
 from roadstead.resources.search.filters import FENCE_COLUMNS, Stored, tag
