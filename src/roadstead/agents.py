@@ -131,6 +131,41 @@ def set_permissions(model_name: str, users: list[str], permission_level: Permiss
         client.call("PATCH", path("endpoints", endpoint, "grants"), {"levels": levels})
 
 
+def set_review_instructions(model_name: str, instructions: str) -> None:
+    """The Markdown that reviewers read first, on every endpoint that serves the model."""
+    client = Client()
+    for endpoint in sorted({deployment.endpoint_name for deployment in _existing(model_name)}):
+        client.call("PATCH", path("endpoints", endpoint, "review"), {"instructions": instructions})
+
+
+def enable_trace_reviews(model_name: str, request_ids: list[str] | None = None) -> str:
+    """Put these turns, or else the latest 100, in the queue "Trace review", and return that queue's link.
+
+    Whoever opens the link can read the queued turns.
+    """
+    if isinstance(request_ids, str):
+        raise TypeError("`request_ids` is a list of ids.")
+    endpoint, *others = sorted({deployment.endpoint_name for deployment in _existing(model_name)})
+    if others:
+        raise ValueError(
+            f"Several endpoints serve {model_name}. Use `roadstead review queue` with one of them."
+        )
+    turns = {"latest": 100} if request_ids is None else {"turn_ids": list(request_ids)}
+    url: str | None = fill_queue(Client(), endpoint, "Trace review", turns)["url"]
+    if url is None:
+        raise ValueError(f"The review link is revoked. Make one: roadstead review link {endpoint} --replace")
+    return url
+
+
+def fill_queue(client: Client, endpoint: str, name: str, turns: Json) -> Json:
+    """Add turns to the endpoint's review queue of this name, which is made if it is new."""
+    queues = path("endpoints", endpoint, "review", "queues")
+    found = next((queue for queue in client.call("GET", queues) if queue["name"] == name), None)
+    route, body = (f"{queues}/{found['id']}/items", turns) if found else (queues, {"name": name, **turns})
+    queue: Json = client.call("POST", route, body)
+    return queue
+
+
 def _existing(model_name: str, model_version: int | str | None = None) -> list[Deployment]:
     if not (found := get_deployments(model_name, model_version)):
         which = model_name if model_version is None else f"version {model_version} of {model_name}"

@@ -21,6 +21,7 @@ _COMMAND_MODULES = (
     "index",
     "connections",
     "evaluate",
+    "review",
 )
 
 

@@ -125,6 +125,7 @@ def _assessment_logs(dialect: Dialect, endpoint: str) -> str:
         "source": make(f"'id', a.source_id, 'type', a.source_type, 'tags', {tags}"),
         "text_assessment": f"CASE WHEN a.position IS NULL THEN {on_text} END",
         "retrieval_assessment": f"CASE WHEN a.position IS NOT NULL THEN {on_source} END",
+        "databricks_request_id": "a.turn_id",
         "assessment_id": "a.id",
         "is_current": "a.is_current",
         "timestamp_ms": "a.created_at",

@@ -12,6 +12,7 @@ from roadstead.core.access import Access
 from roadstead.core.items import Json
 from roadstead.core.levels import Level
 from roadstead.core.specs import VersionSpec
+from roadstead.review import links
 from roadstead.server.dependencies import Caller, Managed, Parts, Viewed
 from roadstead.server.endpoint_openapi import describe
 from roadstead.serving import deployments
@@ -75,12 +76,12 @@ async def list_endpoints(request: Request, caller: Caller, services: Parts) -> l
     visible = (
         endpoint for endpoint in services.fleet.endpoints.values() if caller.can(Level.CAN_VIEW, endpoint)
     )
-    return [_view(endpoint.name, request) for endpoint in visible]
+    return [await _view(endpoint, request) for endpoint in list(visible)]
 
 
 @router.get("/{name}")
 async def get_endpoint(request: Request, endpoint: Viewed) -> EndpointView:
-    return _view(endpoint.name, request)
+    return await _view(endpoint, request)
 
 
 @router.delete("/{name}")
@@ -120,7 +121,7 @@ async def get_version(
 @router.delete("/{name}/versions/{version}")
 async def delete_version(version: str, request: Request, endpoint: Managed, services: Parts) -> EndpointView:
     await deployments.delete_version(services, endpoint, endpoint.version(version))
-    return _view(endpoint.name, request)
+    return await _view(endpoint, request)
 
 
 @router.get("/{name}/versions/{version}/logs")
@@ -142,24 +143,31 @@ async def get_logs(
 @router.put("/{name}/traffic")
 async def set_traffic(body: Split, request: Request, endpoint: Managed, services: Parts) -> EndpointView:
     await deployments.set_traffic(services, endpoint, body.shares)
-    return _view(endpoint.name, request)
+    return await _view(endpoint, request)
 
 
 @router.post("/{name}/rollback")
 async def roll_back(request: Request, endpoint: Managed, services: Parts) -> EndpointView:
     await deployments.roll_back(services, endpoint)
-    return _view(endpoint.name, request)
+    return await _view(endpoint, request)
 
 
-def _view(name: str, request: Request) -> EndpointView:
+async def _view(known: Endpoint, request: Request) -> EndpointView:
     caller: Principal = request.scope["user"]
-    endpoint = request.app.state.services.fleet.endpoint(name)
+    services: Services = request.app.state.services
+    name, review_app_url = known.name, None
+    if caller.can(Level.CAN_MANAGE, known):
+        review_app_url = (await links.app_of(services, known)).url(
+            services.vault, str(request.base_url), known
+        )
+    latest = services.fleet.endpoints.get(name, known)
+    endpoint = latest if latest.id == known.id else known
     return EndpointView(
         name=name,
         is_ready=endpoint.is_ready,
         level=caller.level_on(endpoint),
         query_endpoint=f"{request.base_url}serving-endpoints/{name}/invocations",
-        review_app_url=None,
+        review_app_url=review_app_url,
         tables=view_names(endpoint.table_prefix),
         tags=endpoint.settings.tags,
         versions=[_version_view(endpoint, version, request) for version in endpoint.versions],
