@@ -112,3 +112,27 @@ def test_chunks_are_short_quotations_that_lose_nothing(text, longest):
     pieces = list(split(text, longest))
     assert all(0 < len(piece) <= longest and piece in text for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
+
+
+def at_commit(action):
+    return lambda step, done, total: (step, done) == ("Indexing", 0) and action()
+
+
+def test_an_interrupted_sync_shows_nothing_and_resumes(library):
+    def interrupt():
+        raise InterruptedError
+
+    library.write({"a.md": "buoy"}).sync()
+    with pytest.raises(InterruptedError):
+        library.write({"a.md": "crane", "b.md": "crane"}).sync(progress=at_commit(interrupt))
+    assert (library.found("buoy"), library.found("crane")) == ({"a.md"}, set())
+    assert library.sync().uploaded_chunks == 0
+    assert (library.found("buoy"), library.found("crane")) == (set(), {"a.md", "b.md"})
+
+
+def test_an_overtaken_sync_cannot_undo_new_readers(server, library):
+    library.write({"a.md": "buoy"})
+    with pytest.raises(RoadsteadError, match="meanwhile"):
+        library.sync(progress=at_commit(lambda: library.sync("a.md=people")))
+    assert library.found("buoy", library.user("outsider")) == set()
+    assert "WARN" not in server.output

@@ -17,7 +17,7 @@ from roadstead.core.jsonio import dumps, loads
 
 MAX_WAITING = 2000
 _LONGEST_ANSWER = 1 << 30
-_QUIET = {"LANCE_LOG": "error", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+_QUIET = {"LANCEDB_LOG": "error", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
 
 
 class EngineLink:
