@@ -1,10 +1,15 @@
 """Reading stored turns back."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from roadstead.store.tables import turn_bodies, turns
+from roadstead.store.review_tables import assessments
+from roadstead.store.tables import endpoints, turn_bodies, turns, versions
+from roadstead.store.turn_filter import outcome_of
+
+PREVIEW_CHARS = 300
 
 
 def load_turn(connection: Connection, turn_id: str) -> dict[str, Any] | None:
@@ -12,3 +17,42 @@ def load_turn(connection: Connection, turn_id: str) -> dict[str, Any] | None:
     query = select(turns, *bodies).join(turn_bodies, turn_bodies.c.turn_id == turns.c.id)
     row = connection.execute(query.where(turns.c.id == turn_id)).mappings().first()
     return None if row is None else dict(row)
+
+
+def summaries(
+    connection: Connection, which: ColumnElement[bool], chars: int = PREVIEW_CHARS
+) -> list[dict[str, Any]]:
+    """Newest first, with the beginnings of their texts and a count of their ratings."""
+    texts = [
+        func.substr(turn_bodies.c[name], 1, chars).label(name) for name in ("question", "answer", "error")
+    ]
+    query = (
+        select(turns, *texts, versions.c.name.label("version"), endpoints.c.live_name.label("endpoint"))
+        .outerjoin(turn_bodies, turn_bodies.c.turn_id == turns.c.id)
+        .outerjoin(versions, versions.c.id == turns.c.version_id)
+        .outerjoin(endpoints, endpoints.c.id == turns.c.endpoint_id)
+    )
+    rows = connection.execute(query.where(which)).mappings().all()
+    found = {
+        row["id"]: {
+            **row,
+            "outcome": outcome_of(row["status_code"]),
+            "flags": row["flags"].split(",") if row["flags"] else [],
+            "positive": 0,
+            "negative": 0,
+        }
+        for row in sorted(rows, key=lambda row: (row["started_at"], row["seq"]), reverse=True)
+    }
+    ratings = select(*assessments.c["turn_id", "rating", "is_current"]).where(
+        assessments.c.turn_id.in_(found)
+    )
+    for turn_id, rating, is_current in connection.execute(ratings):
+        if rating and is_current:
+            found[turn_id][rating] += 1
+    return list(found.values())
+
+
+def all_versions(connection: Connection, endpoint_id: str) -> Sequence[Any]:
+    """Removed ones too, since their turns stay. Oldest first."""
+    query = select(*versions.c["id", "name", "number"]).where(versions.c.endpoint_id == endpoint_id)
+    return connection.execute(query.order_by(versions.c.number)).all()

@@ -21,10 +21,10 @@ from sqlalchemy import Connection, text
 
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.store.database import Database, first_line
+from roadstead.store.periods import HOUR_MS
 
 logger = logging.getLogger(__name__)
 
-HOUR_MS = 3_600_000
 REFUSAL_DELAY_SECONDS = 1.0
 ROWS_PER_STATEMENT = 32
 # PostgreSQL's INTEGER. No true duration or token count comes near it, and sums below it cannot overflow.
