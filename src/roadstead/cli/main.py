@@ -1,28 +1,13 @@
 """The `roadstead` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
 import importlib
+import pkgutil
 import sys
 
 from cyclopts import App, Parameter
 
+from roadstead.cli import commands
 from roadstead.core.errors import RoadsteadError
-
-_COMMAND_MODULES = (
-    "serve",
-    "demo",
-    "deploy",
-    "endpoints",
-    "check",
-    "chat",
-    "sql",
-    "access",
-    "models",
-    "gateway",
-    "index",
-    "connections",
-    "evaluate",
-    "review",
-)
 
 
 def build_app() -> App:
@@ -32,8 +17,8 @@ def build_app() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative=()),
     )
-    for name in _COMMAND_MODULES:
-        importlib.import_module(f"roadstead.cli.{name}").register(app)
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        importlib.import_module(module.name).register(app)
     return app
 
 

@@ -1,7 +1,0 @@
-"""Commands for evaluation."""
-
-from cyclopts import App
-
-
-def register(app: App) -> None:
-    pass

@@ -1,7 +1,0 @@
-"""Commands for gateway."""
-
-from cyclopts import App
-
-
-def register(app: App) -> None:
-    pass

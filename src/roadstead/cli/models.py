@@ -1,7 +1,0 @@
-"""Commands for models."""
-
-from cyclopts import App
-
-
-def register(app: App) -> None:
-    pass
