@@ -48,7 +48,8 @@ def check(
     from roadstead.check.layout import Page
     from roadstead.check.resources import parse_resource
     from roadstead.check.trial import Plan
-    from roadstead.cli import deploy, sources
+    from roadstead.cli import sources
+    from roadstead.cli.commands import deploy
     from roadstead.discovery import default_data_folder
 
     if not timeout > 0:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cyclopts import App
 
-_DEMO = Path(__file__).parent.parent / "demo"
+_DEMO = Path(__file__).parents[2] / "demo"
 _INDEX = "demo.documents"
 
 
