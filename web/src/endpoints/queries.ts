@@ -1,0 +1,25 @@
+import { useQuery } from "@tanstack/react-query";
+import { useOutletContext } from "react-router";
+import { api, type Schemas, unwrap } from "../api/client";
+
+export type Endpoint = Schemas["EndpointView"];
+export type Version = Schemas["VersionView"];
+
+export const REFRESH_MS = 3000;
+
+export function useEndpoints() {
+  return useQuery({
+    queryKey: ["endpoints"],
+    queryFn: () => unwrap(api.GET("/api/v1/endpoints")),
+    refetchInterval: REFRESH_MS,
+  });
+}
+
+/** The endpoint whose tab is open. */
+export function useEndpoint(): Endpoint {
+  return useOutletContext<Endpoint>();
+}
+
+export function canManage(endpoint: Endpoint): boolean {
+  return endpoint.level === "CAN_MANAGE";
+}

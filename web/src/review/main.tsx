@@ -1,0 +1,4 @@
+import { mount } from "../ui/mount";
+import { Empty } from "../ui/States";
+
+mount("/review", <Empty title="Nothing here yet" />);

@@ -1,0 +1,5 @@
+import { JsonView } from "../ui/Code";
+
+export function TraceView({ trace }: { trace: unknown }) {
+  return <JsonView value={trace} />;
+}

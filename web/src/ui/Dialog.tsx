@@ -1,0 +1,85 @@
+import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { X } from "lucide-react";
+import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { Button } from "./Button";
+import { ErrorNotice } from "./States";
+
+interface DialogProps {
+  title: string;
+  onClose: () => void;
+  wide?: boolean;
+  children?: ReactNode;
+}
+
+/** Open for as long as it is rendered. */
+export function Dialog({ title, onClose, wide, children }: DialogProps) {
+  const ref = useRef<HTMLDialogElement>(null);
+  const id = useId();
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    dialog?.querySelector<HTMLElement>("input:not([readonly], [type=checkbox]), textarea, select")?.focus();
+    // Closing, unlike removing, gives the focus back to the button that opened it.
+    return () => dialog?.close();
+  }, []);
+  return (
+    <dialog
+      ref={ref}
+      className={wide ? "dialog wide" : "dialog"}
+      aria-labelledby={id}
+      onCancel={(event) => event.target === ref.current && onClose()}
+    >
+      <div className="dialog-head">
+        <h2 id={id}>{title}</h2>
+        <Button variant="ghost" small icon={X} label="Close" onClick={onClose} />
+      </div>
+      <div className="stack">{children}</div>
+    </dialog>
+  );
+}
+
+interface FormDialogProps<T> extends DialogProps {
+  /** The words on the submit button. */
+  action: string;
+  danger?: boolean;
+  onSubmit: (form: FormData) => Promise<T>;
+  onDone?: (result: T) => void;
+}
+
+/** A form or a confirmation. It shows a refusal in place; on success it refreshes the page's data and closes. */
+export function FormDialog<T>({ action, danger, onSubmit, onDone, children, ...dialog }: FormDialogProps<T>) {
+  const queries = useQueryClient();
+  const change = useMutation({
+    mutationFn: onSubmit,
+    onSuccess: (result) => {
+      dialog.onClose();
+      onDone?.(result);
+      queries.invalidateQueries();
+    },
+  });
+  return (
+    <Dialog {...dialog}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          event.stopPropagation();
+          change.mutate(new FormData(event.currentTarget));
+        }}
+      >
+        {children}
+        <ErrorNotice error={change.error} />
+        <div className="row end">
+          <Button onClick={dialog.onClose}>Cancel</Button>
+          <Button type="submit" variant={danger ? "danger" : "primary"} busy={change.isPending}>
+            {action}
+          </Button>
+        </div>
+      </form>
+    </Dialog>
+  );
+}
+
+export function textIn(form: FormData, name: string): string {
+  return String(form.get(name) ?? "").trim();
+}
