@@ -1,0 +1,1 @@
+"""Judges that run on this machine, with no language model and no key."""
