@@ -87,3 +87,10 @@ def assert_accessible(page):
     ]
     assert not serious, "\n".join(serious)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "the page scrolls sideways"
+
+
+def expect(locator):
+    """Playwright's, imported late so that a machine without it skips these tests."""
+    from playwright.sync_api import expect
+
+    return expect(locator)

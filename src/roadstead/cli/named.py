@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from roadstead.auth.directory import ADMIN
-from roadstead.cli import sources
+from roadstead.cli import sources, web_links
 from roadstead.cli.reload import follow_edits
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.specs import VersionSpec
@@ -23,8 +23,18 @@ SetUp = Callable[[str, str], None]
 
 class NamedAgents:
     def __init__(
-        self, named: Sequence[str], data: Path, *, reload: bool, set_up: SetUp | None = None, **options: Any
+        self,
+        named: Sequence[str],
+        data: Path,
+        *,
+        reload: bool,
+        set_up: SetUp | None = None,
+        is_demo: bool = False,
+        opens_browser: bool = False,
+        **options: Any,
     ) -> None:
+        self._is_demo = is_demo
+        self._opens_browser = opens_browser
         self._set_up = set_up
         self._is_set_up = asyncio.Event()
         self._reload = reload
@@ -45,19 +55,26 @@ class NamedAgents:
 
     async def attend(self, services: Services, url: str, admin_token: str) -> None:
         """Raises if an agent cannot be loaded, unless an edit may yet mend it."""
+        if not self._is_demo:
+            await web_links.print_console(services, url, admin_token, _command())
         if self._set_up:
             await asyncio.to_thread(self._set_up, url, admin_token)
             self._is_set_up.set()
-        await asyncio.gather(*(self._attend(services, url, name) for name in self._specs))
+        await asyncio.gather(*(self._attend(services, url, admin_token, name) for name in self._specs))
 
     async def _wait_for_set_up(self, *_: object) -> None:
         """The workers load meanwhile, but no version is ready before its resources are."""
         await self._is_set_up.wait()
 
-    async def _attend(self, services: Services, url: str, name: str) -> None:
+    async def _attend(self, services: Services, url: str, admin_token: str, name: str) -> None:
         if await self._has_loaded(services, name):
             print(f"\n{name} is ready at {url}/serving-endpoints/{name}/invocations")
             print(f"  Talk to it from another terminal: {_command()} chat {name}", flush=True)
+            if self._is_demo:
+                await web_links.print_console(services, url, admin_token, _command())
+                await web_links.print_agent(services, url, name, _command())
+            if self._opens_browser:
+                await web_links.open_playground(services, url, admin_token, name)
         elif not self._reload:
             raise RoadsteadError(Code.AGENT_FAILED, f"{name} could not be loaded; the cause is above.")
         if self._reload:

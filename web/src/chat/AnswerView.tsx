@@ -1,11 +1,14 @@
-import { type ReactNode, useState } from "react";
+import { lazy, type ReactNode, useState } from "react";
+import { isObject } from "../api/json";
 import { Dialog } from "../ui/Dialog";
-import { Notice } from "../ui/States";
+import { Boundary, Notice } from "../ui/States";
 import { type Item, isMessage, textOf } from "./items";
 import { CitationContext, Markdown, SafeLink } from "./Markdown";
 import { Approval, Step } from "./Steps";
 import { type Source, sourcesOf } from "./sources";
 import type { Answer } from "./stream";
+
+const Visualization = lazy(async () => ({ default: (await import("./Visualization")).Visualization }));
 
 interface AnswerProps {
   answer: Answer;
@@ -50,6 +53,11 @@ export function AnswerView({ answer, documents, actions, sourceActions, onDecide
         />
       </CitationContext>
       {isStreaming && <span className="working" role="img" aria-label="The agent is answering" />}
+      {answer.status === "done" && isObject(answer.customOutputs?.visualization_hints) && (
+        <Boundary fallback={<Notice tone="warn">The chart could not be drawn.</Notice>}>
+          <Visualization answer={answer} />
+        </Boundary>
+      )}
       <Ending answer={answer} />
       {sources.length > 0 && (
         <ul className="sources" aria-label="Sources">

@@ -56,19 +56,15 @@ function markCitations(parent: Parent) {
   parent.children = parent.children.flatMap((node): Parent["children"] => {
     if ("children" in node && node.type !== "link") markCitations(node);
     if (node.type !== "text") return [node];
-    return node.value
-      .split(CITATION)
-      .flatMap((piece, index): PhrasingContent[] =>
-        index % 2 === 0
-          ? [{ type: "text", value: piece }]
-          : piece
-              .split(",")
-              .map((value) => ({
-                type: "emphasis",
-                data: { hName: "cite" },
-                children: [{ type: "text", value }],
-              })),
-      );
+    return node.value.split(CITATION).flatMap((piece, index): PhrasingContent[] =>
+      index % 2 === 0
+        ? [{ type: "text", value: piece }]
+        : piece.split(",").map((value) => ({
+            type: "emphasis",
+            data: { hName: "cite" },
+            children: [{ type: "text", value }],
+          })),
+    );
   });
 }
 

@@ -7,6 +7,8 @@ import { type Answer, readEvents, withEvent } from "./stream";
 export interface Turn extends Answer {
   /** What this turn added to the conversation: a question, or decisions on tool calls. */
   input: Item[];
+  /** The body that was posted. */
+  request?: Json;
   version?: string;
   firstTokenMs?: number;
   durationMs?: number;
@@ -87,7 +89,7 @@ async function streamTurn(
   show: (turn: Turn) => void,
 ): Promise<Turn> {
   const started = performance.now();
-  let turn: Turn = { input, output: [], status: "streaming" };
+  let turn: Turn = { input, request: body, output: [], status: "streaming" };
   let error = "The connection ended before the answer did.";
   show(turn);
   try {

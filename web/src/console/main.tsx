@@ -37,7 +37,17 @@ mount(
     <Route path="login" element={<SignInPage />} />
     <Route element={<Shell />}>
       <Route index element={<Navigate replace to="/playground" />} />
+      <Route
+        path="playground"
+        element={page("PlaygroundPage", () => import("../playground/PlaygroundPage"))}
+      />
+      <Route path="resources/*" element={page("ResourcesPage", () => import("../resources/ResourcesPage"))} />
+      <Route path="access/*" element={page("AccessPage", () => import("../access/AccessPage"))} />
+      <Route path="endpoints" element={page("EndpointsPage", () => import("../endpoints/EndpointsPage"))} />
       <Route path="endpoints/:name" element={<EndpointPage />}>
+        <Route index element={page("OverviewPage", () => import("../endpoints/OverviewPage"))} />
+        <Route path="logs" element={page("LogsPage", () => import("../endpoints/LogsPage"))} />
+        <Route path="grants" element={page("EndpointGrants", () => import("../access/Grants"))} />
         <Route path="turns" element={page("TurnsPage", () => import("../turns/TurnsPage"))} />
         <Route path="turns/:id" element={page("TurnPage", () => import("../turns/TurnPage"))} />
         <Route path="dashboard" element={page("DashboardPage", () => import("../turns/DashboardPage"))} />

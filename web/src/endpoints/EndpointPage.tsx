@@ -5,7 +5,7 @@ import { api, unwrap } from "../api/client";
 import { Page } from "../ui/Layout";
 import { Boundary, Loaded } from "../ui/States";
 import { Tabs } from "../ui/Tabs";
-import { canManage, REFRESH_MS } from "./queries";
+import { canManage, canQuery, REFRESH_MS } from "./queries";
 import { EndpointState } from "./State";
 
 const MANAGERS_TABS = ["Turns", "Dashboard", "Review", "Logs", "Grants"];
@@ -27,7 +27,8 @@ export function EndpointPage() {
       above={<Link to="/endpoints">Endpoints</Link>}
       badge={query.data && <EndpointState endpoint={query.data} />}
       actions={
-        query.data && (
+        query.data &&
+        canQuery(query.data) && (
           <Link className="button" to={`/playground?endpoint=${name}`}>
             <MessagesSquare aria-hidden /> Open in playground
           </Link>

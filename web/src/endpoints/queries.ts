@@ -23,3 +23,17 @@ export function useEndpoint(): Endpoint {
 export function canManage(endpoint: Endpoint): boolean {
   return endpoint.level === "CAN_MANAGE";
 }
+
+export function canQuery(endpoint: Endpoint): boolean {
+  return endpoint.level !== null && endpoint.level !== "CAN_VIEW";
+}
+
+export function isModel(endpoint: Endpoint): boolean {
+  return endpoint.versions.some((version) => version.style === "Model");
+}
+
+/** Without a version, the endpoint's traffic decides. */
+export function invocationsPath(name: string, version?: string): string {
+  const served = version ? `/served-models/${encodeURIComponent(version)}` : "";
+  return `/serving-endpoints/${encodeURIComponent(name)}${served}/invocations`;
+}

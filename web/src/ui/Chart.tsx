@@ -22,7 +22,7 @@ export interface ChartProps {
 }
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
-const FONT = "11px system-ui, sans-serif";
+const FONT = "11px Inter, system-ui, sans-serif";
 
 export function chartColor(index: number): string {
   return `--chart-${(index % 6) + 1}`;

@@ -1,7 +1,7 @@
 import { useMutation, useQueryClient } from "@tanstack/react-query";
 import { X } from "lucide-react";
-import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
-import { Button } from "./Button";
+import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { Button, type ButtonProps } from "./Button";
 import { ErrorNotice } from "./States";
 
 interface DialogProps {
@@ -77,6 +77,22 @@ export function FormDialog<T>({ action, danger, onSubmit, onDone, children, ...d
         </div>
       </form>
     </Dialog>
+  );
+}
+
+/** A button, and the `FormDialog` that it opens. By default the button has the words of `action`. */
+export function FormButton<T>({
+  button,
+  ...dialog
+}: Omit<FormDialogProps<T>, "onClose"> & { button?: ButtonProps }) {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <>
+      <Button {...button} onClick={() => setOpen(true)}>
+        {button?.label ? undefined : (button?.children ?? dialog.action)}
+      </Button>
+      {isOpen && <FormDialog {...dialog} onClose={() => setOpen(false)} />}
+    </>
   );
 }
 

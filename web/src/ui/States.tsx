@@ -76,7 +76,8 @@ export function Loaded<T>({
   query: UseQueryResult<T>;
   children: (data: T) => ReactNode;
 }) {
-  if (query.data === undefined) {
+  // What was deleted or taken away must not stay on show.
+  if (query.data === undefined || hasStatus(query.error, 403) || hasStatus(query.error, 404)) {
     return query.error ? <ErrorState error={query.error} retry={() => query.refetch()} /> : <Loading />;
   }
   return (

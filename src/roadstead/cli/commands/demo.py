@@ -19,6 +19,7 @@ def demo(
     host: str | None = None,
     port: int | None = None,
     data: Path | None = None,
+    open: bool = True,
 ) -> None:
     """Serve an example agent that answers from sample documents. It needs no key and no download.
 
@@ -27,6 +28,7 @@ def demo(
         host: The address to listen on (127.0.0.1).
         port: The port (8400).
         data: The folder for the database, logs and keys (~/.roadstead/data).
+        open: Open the playground in a browser, when run in a terminal.
     """
     from roadstead.cli import node
 
@@ -34,7 +36,15 @@ def demo(
         os.environ["DEMO_MODEL_URL"] = model_url
     settings = node.load_settings(host=host, port=port, data=data)
     agent = str(_DEMO / "docs_helper.py")
-    node.run(settings, [agent], reload=False, resources=[f"index:{_INDEX}"], set_up=_index_documents)
+    node.run(
+        settings,
+        [agent],
+        reload=False,
+        resources=[f"index:{_INDEX}"],
+        set_up=_index_documents,
+        is_demo=True,
+        opens_browser=open,
+    )
 
 
 def _index_documents(url: str, admin_token: str) -> None:

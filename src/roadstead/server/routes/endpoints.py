@@ -9,13 +9,14 @@ from pydantic import BaseModel, Field
 
 from roadstead.auth.principal import Principal
 from roadstead.core.access import Access
+from roadstead.core.errors import RoadsteadError
 from roadstead.core.items import Json
 from roadstead.core.levels import Level
 from roadstead.core.specs import VersionSpec
 from roadstead.review import links
 from roadstead.server.dependencies import Caller, Managed, Parts, Viewed
 from roadstead.server.endpoint_openapi import describe
-from roadstead.serving import deployments
+from roadstead.serving import deployments, rollout
 from roadstead.serving.services import Services
 from roadstead.store.catalog import Endpoint, State, Version
 from roadstead.store.views import view_names
@@ -52,6 +53,8 @@ class EndpointView(BaseModel):
     tables: list[str]
     tags: dict[str, str]
     versions: list[VersionView]
+    # The shares, by version name, that a rollback would return to.
+    earlier_traffic: dict[str, int] | None
     creator: str
     created_at: int
 
@@ -171,9 +174,18 @@ async def _view(known: Endpoint, request: Request) -> EndpointView:
         tables=view_names(endpoint.table_prefix),
         tags=endpoint.settings.tags,
         versions=[_version_view(endpoint, version, request) for version in endpoint.versions],
+        earlier_traffic=_earlier_traffic(endpoint),
         creator=endpoint.creator,
         created_at=endpoint.created_at,
     )
+
+
+def _earlier_traffic(endpoint: Endpoint) -> dict[str, int] | None:
+    try:
+        *_, traffic = rollout.earlier_traffic(endpoint)
+    except RoadsteadError:
+        return None
+    return {version.name: traffic[version.id] for version in endpoint.versions if version.id in traffic}
 
 
 def _version_view(endpoint: Endpoint, version: Version, request: Request) -> VersionView:
