@@ -1,12 +1,13 @@
-"""Chats in the review app. A reviewer sends only their words; the server supplies the history and every id."""
+"""Chats in the review app. A reviewer sends only their words; the server supplies the history and who is asking."""
 
+import hashlib
 import time
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, func, insert, select
 
 from roadstead.auth.principal import Principal
-from roadstead.core.errors import bad_request, not_found
+from roadstead.core.errors import bad_request
 from roadstead.core.items import Item, Json, without_nulls
 from roadstead.core.jsonio import dumps, loads
 from roadstead.review import links
@@ -52,25 +53,23 @@ def turn_ids(connection: Connection, endpoint: Endpoint, reviewer: str, conversa
         endpoint_id=endpoint.id, reviewer=reviewer, conversation_id=conversation_id
     )
     query = query.join_from(review_chats, turns, turns.c.id == review_chats.c.turn_id).order_by(turns.c.seq)
-    if not (ids := list(connection.scalars(query))):
-        raise not_found("You have no such conversation.")
-    return ids
+    return list(connection.scalars(query))
 
 
 async def next_turn(
-    services: Services, endpoint: Endpoint, caller: Principal, turn_id: str, message: str, within: str | None
+    services: Services, endpoint: Endpoint, caller: Principal, turn_id: str, message: str, key: str
 ) -> Turn:
-    conversation_id = within or turn_id
-    history: list[Item] = []
-    if within:
-        history = await services.database.read(lambda c: _history(c, endpoint, caller.name, conversation_id))
+    """`key` is the reviewer's own id for the conversation, and starts one if it is new."""
+    # Agents keep memory under a conversation's id, so no reviewer may choose the one that the agent sees.
+    conversation_id = hashlib.sha256(dumps([endpoint.id, caller.name, key])).hexdigest()[:32]
+    history = await services.database.read(lambda c: _history(c, endpoint, caller.name, key))
     body: Json = {
         "input": [*history, {"role": "user", "content": message}],
         "stream": True,
         "context": {"conversation_id": conversation_id, "user_id": caller.name},
         **without_nulls({"custom_inputs": (await links.app_of(services, endpoint)).custom_inputs}),
     }
-    row = {"turn_id": turn_id, "conversation_id": conversation_id, "reviewer": caller.name}
+    row = {"turn_id": turn_id, "conversation_id": key, "reviewer": caller.name}
     statement = insert(review_chats).values(**row, endpoint_id=endpoint.id)
     await services.database.write(lambda connection: connection.execute(statement).close())
     # Checked and routed on one view of the catalog, so that a deploy meanwhile cannot hand a guest to a

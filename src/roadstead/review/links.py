@@ -61,6 +61,12 @@ class Guest(Principal):
     endpoint_id: str
 
 
+@dataclass(frozen=True, slots=True)
+class Admission:
+    name: str
+    created_at: int
+
+
 async def app_of(services: Services, endpoint: Endpoint) -> ReviewApp:
     """The link is made when it is first asked for, which no one can tell from its having always been there."""
 
@@ -134,10 +140,11 @@ async def guest_with(services: Services, token: str) -> Guest:
     return Guest(row.name, row.name, False, {}, Kind.GUEST, token=token, endpoint_id=endpoint.id)
 
 
-def guest_names(connection: Connection, app: ReviewApp) -> list[str]:
-    """Of the present link, newest first."""
-    query = select(review_guests.c.name).filter_by(endpoint_id=app.endpoint_id, link_digest=app.link_digest)
-    return list(connection.scalars(query.order_by(review_guests.c.created_at.desc()).limit(500)))
+def admissions(connection: Connection, app: ReviewApp) -> list[Admission]:
+    """By the present link, newest first."""
+    query = select(review_guests).filter_by(endpoint_id=app.endpoint_id, link_digest=app.link_digest)
+    rows = connection.execute(query.order_by(review_guests.c.created_at.desc()).limit(500))
+    return [Admission(row.name, row.created_at) for row in rows]
 
 
 def _load(connection: Connection, endpoint_id: str) -> ReviewApp | None:

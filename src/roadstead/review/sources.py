@@ -1,6 +1,7 @@
 """The passages behind an answer: those it cites or, failing that, those that its agent last retrieved."""
 
 import base64
+import contextlib
 from typing import Any
 
 from pydantic import BaseModel
@@ -65,10 +66,21 @@ def _sources(entries: object, step_id: str | None = None) -> list[Source]:
     return [_source(entry, step_id) for entry in entries] if isinstance(entries, list) else []
 
 
+def _object(value: object) -> Json:
+    """Citations hold some of their fields as JSON text."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            value = loads(value)
+    return value if isinstance(value, dict) else {}
+
+
 def _source(entry: object, step_id: str | None) -> Source:
+    if isinstance(entry, str):
+        entry = {"uri" if entry.isascii() and len(entry.split()) == 1 else "text": entry}
     if not isinstance(entry, dict):
-        return Source(uri="", title="", text=entry if isinstance(entry, str) else "", step_id=step_id)
-    places = [entry, entry["metadata"]] if isinstance(entry.get("metadata"), dict) else [entry]
+        entry = {}
+    metadata = _object(entry.get("metadata"))
+    places = [entry, metadata, _object(metadata.get("chunk_metadata"))]
 
     def first(keys: tuple[str, ...]) -> str:
         values = (place.get(key) for place in places for key in keys)

@@ -1,6 +1,6 @@
 """A stored turn as a reviewer sees it: what was said and cited, and no trace, prompt or exception."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -19,6 +19,9 @@ from roadstead.wire.responses import RESPONSES
 
 _FORMATS = {known.name: known for known in (RESPONSES, CHAT_AGENT, CHAT_COMPLETIONS)}
 
+Status = Literal["done", "stopped", "failed"]
+_STATUSES: dict[int, Status] = {200: "done", 499: "stopped"}
+
 
 class Said(BaseModel):
     role: str
@@ -32,7 +35,7 @@ class ReviewedTurn(BaseModel):
     # Responses items, whatever format the turn had.
     output: list[Json]
     sources: list[Source]
-    error: str | None
+    status: Status
     own: OwnRatings
 
 
@@ -42,7 +45,6 @@ def reviewed_turn(connection: Connection, turn_id: str, reviewer: str) -> Review
     output = output_of(turn["format"], reply)
     custom_outputs = reply.get("custom_outputs")
     is_free_form = turn["format"] == "json"
-    failures = {200: None, 499: "The answer was stopped."}
     return ReviewedTurn(
         id=turn_id,
         started_at=turn["started_at"],
@@ -51,7 +53,7 @@ def reviewed_turn(connection: Connection, turn_id: str, reviewer: str) -> Review
         sources=sources_of(
             output, custom_outputs if isinstance(custom_outputs, dict) else None, turn["trace"]
         ),
-        error=failures.get(turn["status_code"], "The agent could not finish this answer."),
+        status=_STATUSES.get(turn["status_code"], "failed"),
         own=own_ratings(connection, turn_id, reviewer),
     )
 

@@ -62,7 +62,7 @@ review_guests = Table(
     Column("created_at", BigInteger, nullable=False),
 )
 
-# The turns of the review app's conversations. A conversation has the id of its first turn.
+# The turns of the review app's conversations. Each reviewer chooses the ids of their own.
 review_chats = Table(
     "review_chats",
     metadata,

@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, FastAPI, Path, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, Field, StrictBool, field_validator
 from sqlalchemy import Connection
 from starlette.types import Receive, Scope, Send
 
@@ -64,11 +64,25 @@ class ReviewHome(BaseModel):
     conversations: list[Conversation]
 
 
-class ReviewMessage(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class ReviewersWords(BaseModel):
+    role: Literal["user"]
+    content: Words
 
-    message: Words
-    conversation_id: BodyId | None = None
+
+class ReviewContext(BaseModel):
+    conversation_id: BodyId
+
+
+class ReviewMessage(BaseModel):
+    """A Responses request, of which only the last message and the conversation's id are read."""
+
+    input: Annotated[list[ReviewersWords], Field(min_length=1)]
+    context: ReviewContext
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _only_the_last(cls, given: object) -> object:
+        return given[-1:] if isinstance(given, list) else given
 
 
 class SourceMark(BaseModel):
@@ -133,13 +147,13 @@ async def chat_in_review(
     services: Parts,
     limits: Limited,
 ) -> Response:
-    """Streams Responses events. A new conversation takes the id of this turn, which is in `x-request-id`."""
-    if not body.message.strip():
-        raise bad_request("`message` is empty.", "message")
+    """Streams Responses events. The turn's id is in `x-request-id`."""
+    if not (message := body.input[-1].content).strip():
+        raise bad_request("The message is empty.", "input")
     limits.chat(caller)
     turn_id = request.scope["exchange"].id
     turn = await conversations.next_turn(
-        services, endpoint, caller, turn_id, body.message, body.conversation_id
+        services, endpoint, caller, turn_id, message, body.context.conversation_id
     )
     return _Delivery(turn, services)
 

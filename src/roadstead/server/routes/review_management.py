@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from roadstead.core.items import Json
 from roadstead.review import links, queues, results
+from roadstead.review.feedback import turn_id_of
 from roadstead.review.links import ReviewApp
 from roadstead.review.questions import USUAL_QUESTIONS, Label, Question, Questions
 from roadstead.review.queues import MOST_ITEMS, Queue
@@ -45,7 +46,7 @@ class ReviewOverview(BaseModel):
     needs_sign_in: bool
     instructions: str
     custom_inputs: Json | None
-    guests: list[str]
+    guests: list[links.Admission]
 
 
 class QueueTurns(BaseModel):
@@ -57,7 +58,7 @@ class QueueTurns(BaseModel):
 
     def add_to(self, connection: Connection, endpoint: Endpoint, queue: Queue) -> None:
         newest = queues.latest_turns(connection, endpoint, self.latest)
-        queues.add_items(connection, queue, [*self.turn_ids, *newest])
+        queues.add_items(connection, queue, [*map(turn_id_of, self.turn_ids), *newest])
 
 
 class NewQueue(QueueTurns):
@@ -181,7 +182,7 @@ async def _changed(request: Request, endpoint: Endpoint, **changes: Any) -> Revi
         needs_sign_in=links.needs_sign_in(endpoint),
         instructions=app.instructions,
         custom_inputs=app.custom_inputs,
-        guests=await services.database.read(lambda connection: links.guest_names(connection, app)),
+        guests=await services.database.read(lambda connection: links.admissions(connection, app)),
     )
 
 

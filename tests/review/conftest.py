@@ -1,0 +1,14 @@
+import pytest
+
+from tests.review.reviewing import AGENT, ReviewServer
+
+UNHURRIED = {f"ROADSTEAD_REVIEW_{what}_PER_MINUTE": "10000" for what in ("ENTRIES", "MESSAGES", "RATINGS")}
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    """Besides `agent` it has `other`, which the tests of on-behalf-of give a second version."""
+    folder = tmp_path_factory.mktemp("review")
+    (folder / "other.py").write_text(AGENT.read_text())
+    with ReviewServer(folder, "other.py", env=UNHURRIED) as running:
+        yield running
