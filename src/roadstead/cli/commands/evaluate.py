@@ -1,0 +1,106 @@
+"""`roadstead evaluate`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App
+
+from roadstead.cli.output import print_json
+from roadstead.core.errors import bad_request
+
+
+def register(app: App) -> None:
+    app.command(evaluate)
+
+
+def evaluate(
+    file: Path,
+    /,
+    *,
+    endpoint: str | None = None,
+    endpoint_version: str | None = None,
+    model: str | None = None,
+    judge: str | None = None,
+    judge_url: str | None = None,
+    metrics: str | None = None,
+    guideline: list[str] | None = None,
+    prompt: list[str] | None = None,
+    scorer: list[str] | None = None,
+    min: list[str] | None = None,
+    out: Path | None = None,
+    concurrency: int | None = None,
+    agent_concurrency: int | None = None,
+    no_cache: bool = False,
+    json: bool = False,
+) -> None:
+    """Judge an agent's answers to a file of questions, or the answers that the file holds.
+
+    Args:
+        file: The evaluation set: JSONL, JSON, CSV, Excel, Parquet or YAML.
+        endpoint: Ask this served endpoint.
+        endpoint_version: Ask this version of it, by name or number, whatever its traffic.
+        model: Ask this logged model (a folder or an MLflow URI), or the function FILE.py:NAME, in this process.
+        judge: `local` (the default), or the name of a model on the server or at --judge-url.
+        judge_url: An OpenAI-compatible base URL. Its key is read from ROADSTEAD_JUDGE_KEY.
+        metrics: The built-in judges to run, with commas between. By default, all that have their inputs.
+        guideline: A rule that every response must follow. May be repeated.
+        prompt: NAME=QUESTION adds a judge that asks the model this, for a yes or no. May be repeated.
+        scorer: FILE.py:NAME adds a function or an MLflow scorer. May be repeated.
+        min: JUDGE=VALUE, such as correctness=0.9 or overall=0.8. Below it the exit status is 1. May be repeated.
+        out: Write every row's results to this .jsonl, .json, .csv or .xlsx file.
+        concurrency: The most calls to the judge at once (64).
+        agent_concurrency: The most calls to the agent at once (10).
+        no_cache: Neither use nor keep earlier verdicts.
+        json: Print the summary as JSON.
+    """
+    import dataclasses
+
+    from roadstead.cli import evaluating
+    from roadstead.core.items import without_nulls
+    from roadstead.evaluation import api
+    from roadstead.evaluation.cases import cases_from
+    from roadstead.evaluation.export import check_destination
+    from roadstead.evaluation.files import read_rows
+    from roadstead.evaluation.summary import parse_minimums, shortfalls
+
+    cases = cases_from(read_rows(file))
+    if out is not None:
+        check_destination(out)
+        if out.exists() and out.samefile(file):
+            raise bad_request("--out would overwrite the evaluation set. Name another file.")
+    with evaluating.progress(len(cases)) as on_row:
+        given = {
+            "judge": judge,
+            "judge_url": judge_url,
+            "metrics": None if metrics is None else metrics.replace(",", " ").split(),
+            "global_guidelines": guideline,
+            "prompts": dict(map(_named_prompt, prompt or ())),
+            "scorers": [evaluating.load_object(place) for place in scorer or ()],
+            "concurrency": concurrency,
+            "agent_concurrency": agent_concurrency,
+            "cache": not no_cache,
+        }
+        options: dict[str, Any] = without_nulls(given)
+        minimums = parse_minimums(min or ())
+        evaluating.check_minimums(minimums, options)
+        agent = evaluating.load_object(model) if model and ".py:" in model else model
+        result = api.evaluate(
+            cases, agent, endpoint=endpoint, version=endpoint_version, on_row=on_row, **options
+        )
+    if out is not None:
+        result.save(out)
+    missed = shortfalls(result.summary, minimums)
+    if json:
+        print_json({**dataclasses.asdict(result.summary), "passed": not missed, "shortfalls": missed})
+    else:
+        evaluating.print_summary(result.summary, result.rows, missed)
+    if missed:
+        sys.exit(1)
+
+
+def _named_prompt(assignment: str) -> tuple[str, str]:
+    name, _, question = assignment.partition("=")
+    if not question.strip():
+        raise bad_request('--prompt takes NAME=QUESTION, such as "polite=Is the response polite?".')
+    return name.strip(), question
