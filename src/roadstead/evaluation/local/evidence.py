@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from roadstead.evaluation.local.prose import Sentence
 from roadstead.evaluation.local.wording import Wording, wording
 
-WINDOW = 600
+_WINDOW = 600
 _CANDIDATES = 40
 _MAX_POSTINGS = 500
 
@@ -30,24 +30,42 @@ class Evidence:
                 self._terms[position] |= wording(sentence.heading).offered
             for term in self._terms[position]:
                 self._postings[term].append(position)
-        self.is_short = sum(len(sentence.text) for sentence in self.sentences) <= WINDOW
+        self._length = sum(len(sentence.text) for sentence in self.sentences)
 
     def has(self, terms: Iterable[str]) -> bool:
         return any(term in self._postings for term in terms)
 
-    def coverage(self, sought: Sequence[tuple[str, ...]], positions: Iterable[int]) -> float:
-        """The share of the sought words and quantities that those sentences have."""
-        offered = set().union(*(self._terms[position] for position in positions))
+    def coverage(self, sought: Sequence[tuple[str, ...]], positions: Iterable[int] | None = None) -> float:
+        """The share of the sought words and quantities that those sentences have, or else the whole text."""
+        offered = (
+            self._postings.keys() if positions is None else {t for p in positions for t in self._terms[p]}
+        )
         return sum(not offered.isdisjoint(terms) for terms in sought) / len(sought) if sought else 0.0
 
-    def best(self, claim: Wording, size: int = WINDOW) -> list[int]:
+    def window(
+        self, claim: Wording, size: int = _WINDOW, topic: Wording | None = None
+    ) -> tuple[list[int], str]:
+        """Positions of the sentences to read for the claim, in order, and the text of the closest one.
+
+        Words of the `topic` only choose between sentences that the claim's own words do not.
+        """
+        chosen = self._best(claim, size, topic) or [0]
+        first = chosen[0]
+        if self._length <= size:
+            chosen = list(range(len(self.sentences)))
+        elif first and self._passage[first - 1] == self._passage[first]:
+            chosen.append(first - 1)  # The closest sentence may refer back to it.
+        return sorted(set(chosen)), self.sentences[first].text
+
+    def _best(self, claim: Wording, size: int, topic: Wording | None) -> list[int]:
         """Positions of the sentences that cover most of the claim in about `size` characters, best first."""
+        shares = dict.fromkeys(topic.sought if topic else [], 0.1) | dict.fromkeys(claim.sought, 1.0)
         weights: dict[tuple[str, ...], float] = {}
         matches: dict[int, list[tuple[str, ...]]] = defaultdict(list)
-        for terms in claim.sought:
+        for terms, share in shares.items():
             postings = [self._postings.get(term, []) for term in terms]
             if count := sum(map(len, postings)):
-                weights[terms] = math.log(1 + len(self.sentences) / count)
+                weights[terms] = share * math.log(1 + len(self.sentences) / count)
                 for position in sorted({p for posting in postings for p in posting[:_MAX_POSTINGS]}):
                     matches[position].append(terms)
 
@@ -67,16 +85,6 @@ class Evidence:
             for terms in matches[position]:
                 weights[terms] /= 4
         return chosen
-
-    def window(self, claim: Wording, size: int = WINDOW) -> list[int]:
-        """The best sentences in reading order, with the one that the very best may refer back to."""
-        if self.is_short and size >= WINDOW:
-            return list(range(len(self.sentences)))
-        chosen = self.best(claim, size) or [0]
-        first = chosen[0]
-        if first and self._passage[first - 1] == self._passage[first]:
-            chosen.append(first - 1)
-        return sorted(set(chosen))
 
     def text(self, positions: Iterable[int]) -> str:
         parts: dict[tuple[int, str], None] = {}

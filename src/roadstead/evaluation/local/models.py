@@ -8,11 +8,14 @@ from typing import Any
 
 ENTAILMENT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 RANKING_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+ANSWER_MODEL = "cross-encoder/qnli-electra-base"
 TOXICITY_MODEL = "unitary/toxic-bert"
 
 _PACKAGES = ("torch", "transformers", "py3langid", "snowballstemmer")
 _MAX_TOKENS = 512
-_BATCH_TOKENS = 1536
+_BATCH_TOKENS = 1024
+# Starting another batch costs about as much as this many tokens.
+_MAX_PADDING = 48
 
 Texts = tuple[str, ...]
 Scores = dict[str, float]
@@ -55,7 +58,7 @@ class Classifier:
         import torch
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-        # bfloat16 is about four times as fast where the processor has it, and far slower where it has not.
+        # bfloat16 is about three times as fast where the processor has it, and far slower where it has not.
         fast = not self._float32 and torch.cpu.get_capabilities().get("avx512_bf16", False)
         try:
             tokenizer = AutoTokenizer.from_pretrained(self.name, split_special_tokens=True)
@@ -67,6 +70,10 @@ class Classifier:
                 f"The model {self.name} could not be loaded. It is downloaded from Hugging Face on first "
                 f"use; without a network, copy it into the folder that HF_HOME names. ({error})"
             ) from error
+        # Only the first token's final state is classified, so the last layer need not finish the others.
+        model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(
+            lambda _, states: tuple(state[:, :1] for state in states)
+        )
         return tokenizer, model.eval()
 
     def _encode(self, texts: Texts) -> Iterator[Any]:
@@ -100,7 +107,8 @@ def _batches(lengths: list[int]) -> Iterator[list[int]]:
     """Positions, grouped by length so that little of a batch is padding."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > _BATCH_TOKENS:
+        padding = sum(lengths[index] - lengths[other] for other in batch)
+        if padding > _MAX_PADDING or (len(batch) + 1) * lengths[index] > _BATCH_TOKENS:
             yield batch
             batch = []
         batch.append(index)

@@ -67,7 +67,7 @@ def sentences(markdown: str) -> list[Sentence]:
     """Every sentence of the text, with none longer than MAX_SENTENCE characters."""
     found = []
     title = lead_in = ""
-    for block, (kind, content) in enumerate(_blocks(_tidy(markdown))):
+    for block, (kind, content) in enumerate(_blocks(tidy(markdown))):
         if kind != "item":
             lead_in = ""
         for piece in _split(" ".join(content.split())):
@@ -115,10 +115,11 @@ def stretches(text: list[Sentence], size: int) -> list[str]:
 
 
 def quote(text: str) -> str:
-    return f'"{text}"' if len(text) <= 300 else f'"{text[:300]}…"'
+    return f'"{text}"' if len(text) <= MAX_SENTENCE else f'"{text[:MAX_SENTENCE]}…"'
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
+    """The text with one spelling for quotes, dates and markers, and without HTML tags."""
     text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
     text = text.translate(str.maketrans("’‘“”−【】", "''\"\"-[]"))
     text = re.sub(r" (?=n't\b|'(?:s|m|re|ve|ll|d)\b)", "", text)

@@ -74,6 +74,10 @@ class Quantity:
     is_exact: bool = True
 
     @property
+    def is_year(self) -> bool:
+        return len(self.text) == 4 and self.text.isdigit()
+
+    @property
     def key(self) -> str:
         """Equal for equal amounts, whatever their spelling and unit."""
         return f"#{self.number * self.size:.12g}{self.dimension}"

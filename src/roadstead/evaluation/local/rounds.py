@@ -1,11 +1,11 @@
 """Runs a judge over many cases at once.
 
-A judge is a generator for one case. It yields the texts that it wants classified, is sent their scores, and
-returns a verdict. What all the cases want in one round goes to the model together.
+A judge is a generator for one case. It yields a model's name and the texts that it wants classified, is sent
+their scores, and returns a verdict. What all the cases want of a model in one round goes to it together.
 """
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -14,11 +14,13 @@ from roadstead.evaluation.local.models import Classifier, Scores, Texts
 from roadstead.evaluation.verdict import Verdict
 
 MAX_CHARACTERS = 1_000_000
+USE_A_MODEL = "Use a language model as the judge."
 _CASES_AT_ONCE = 256
 
 Case = TypeVar("Case")
 Result = TypeVar("Result")
-Judging = Generator[list[Texts], list[list[Scores]], Result]
+Wanted = tuple[str, list[Texts]]
+Judging = Generator[Wanted, list[list[Scores]], Result]
 
 _log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ def require_english(part: str, *texts: str) -> None:
         if language := foreign_language(text):
             raise NotScored(
                 f"The {part} is not in English (it looks like '{language}'), and the local judges know only "
-                "English. Use a language model as the judge."
+                f"English. {USE_A_MODEL}"
             )
 
 
@@ -42,24 +44,29 @@ def require_size(*texts: str) -> None:
 
 
 def judge_all(
-    judge: Callable[[Case], Judging[Verdict]], cases: Sequence[Case], model: Classifier
+    judge: Callable[[Case], Judging[Verdict]], cases: Sequence[Case], models: Mapping[str, Classifier]
 ) -> list[Verdict]:
     verdicts = []
     for start in range(0, len(cases), _CASES_AT_ONCE):
-        verdicts += _finish([judge(case) for case in cases[start : start + _CASES_AT_ONCE]], model)
+        verdicts += _finish([judge(case) for case in cases[start : start + _CASES_AT_ONCE]], models)
     return verdicts
 
 
-def _finish(judgings: list[Judging[Verdict]], model: Classifier) -> list[Verdict]:
+def _finish(judgings: list[Judging[Verdict]], models: Mapping[str, Classifier]) -> list[Verdict]:
     states = [_advance(judging, None) for judging in judgings]
-    while waiting := {index: state for index, state in enumerate(states) if isinstance(state, list)}:
-        scores = iter(model.classify([texts for wanted in waiting.values() for texts in wanted]))
-        for index, wanted in waiting.items():
-            states[index] = _advance(judgings[index], list(islice(scores, len(wanted))))
+    while waiting := {index: state for index, state in enumerate(states) if isinstance(state, tuple)}:
+        scores = {
+            name: iter(
+                model.classify([t for asked, texts in waiting.values() if asked == name for t in texts])
+            )
+            for name, model in models.items()
+        }
+        for index, (name, texts) in waiting.items():
+            states[index] = _advance(judgings[index], list(islice(scores[name], len(texts))))
     return [state for state in states if isinstance(state, Verdict)]
 
 
-def _advance(judging: Judging[Verdict], scores: list[list[Scores]] | None) -> list[Texts] | Verdict:
+def _advance(judging: Judging[Verdict], scores: list[list[Scores]] | None) -> Wanted | Verdict:
     try:
         return next(judging) if scores is None else judging.send(scores)
     except StopIteration as finished:

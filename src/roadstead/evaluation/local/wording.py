@@ -11,12 +11,12 @@ _FUNCTION_WORDS = """a an the and or but if then so as of in on at to for from b
     is are was were be been being am do does did has have had having will would can could may might shall should
     it its this that these those there here he she they them his her their him we us our you your
     who whom whose which what when where why how also too very just such s t d ll re ve m yes yeah"""
-FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_IGNORED = frozenset(_FUNCTION_WORDS.split())
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
 _NUMERALS = {word: f"#{value}" for value, word in enumerate(_ORDINALS.split(), 1)} | {"one": "#1"}
-_NEGATION = re.compile(
-    r"\b(?:not|no|never|none|neither|nor|cannot|without|false|untrue|incorrect(?:ly)?|wrong(?:ly)?|myth"
-    r"|mistaken(?:ly)?|misconception|instead of|rather than|unlike|except)\b|n't\b",
+_GUARD = re.compile(
+    r"\b(?:not|no|non|never|none|neither|nor|cannot|without|false|untrue|incorrect(?:ly)?|wrong(?:ly)?|myth"
+    r"|mistaken(?:ly)?|misconception|instead of|rather than|unlike|except|either|maybe|perhaps)\b|n't\b",
     re.IGNORECASE,
 )
 _WORD = re.compile(r"[^\W\d_]+")
@@ -24,12 +24,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 @dataclass(frozen=True)
 class Wording:
-    """`names` pairs each capitalised word after the first with its stem."""
+    """`is_guarded` says that the text negates or hedges something."""
 
     stems: tuple[str, ...]
     quantities: tuple[Quantity, ...]
-    names: tuple[tuple[str, str], ...]
-    is_negated: bool
+    is_guarded: bool
 
     @property
     def offered(self) -> set[str]:
@@ -41,6 +40,10 @@ class Wording:
         """For each distinct word and quantity, the terms that match it."""
         return list(dict.fromkeys([*((stem,) for stem in self.stems), *(q.sought for q in self.quantities)]))
 
+    def beyond(self, known: set[str]) -> list[tuple[str, ...]]:
+        """What is sought apart from the known terms, or all of it if nothing else is left."""
+        return [terms for terms in self.sought if known.isdisjoint(terms)] or self.sought
+
 
 def wording(text: str) -> Wording:
     amounts = quantities(text)
@@ -49,12 +52,11 @@ def wording(text: str) -> Wording:
         rest.append(text[start : quantity.start])
         start = quantity.start + len(quantity.text)
     every = words(" ".join([*rest, text[start:]]))
-    content = [word for word in every if word.lower() not in FUNCTION_WORDS] or ([] if amounts else every)
+    content = [word for word in every if word.lower() not in _IGNORED] or ([] if amounts else every)
     return Wording(
         stems=tuple(map(_stem, content)),
         quantities=tuple(amounts),
-        names=tuple((w, _stem(w)) for w in content if w[0].isupper() and w != "I" and not text.startswith(w)),
-        is_negated=bool(_NEGATION.search(text)),
+        is_guarded=bool(_GUARD.search(text)),
     )
 
 
