@@ -1,0 +1,1 @@
+"""Data that leaves: exports to files, and traces forwarded to other systems."""
