@@ -85,6 +85,9 @@ class HttpServer(_Listener):
         )
         super().__init__(config)
         self._services = services
+        # For routes whose streams have no end of their own: no new turns are taken, and then none is left.
+        self._app.api.state.stopping = self._stopping = asyncio.Event()
+        self._app.api.state.drained = self._drained = asyncio.Event()
         # Leaving a response unfinished is how a failed stream is made to break.
         logging.getLogger("uvicorn.error").addFilter(
             lambda record: "without completing" not in str(record.msg)
@@ -106,6 +109,7 @@ class HttpServer(_Listener):
                 await self.serve([listener])
             finally:
                 self._services.invoker.interrupt_all()
+                self._drained.set()
                 for_agents.should_exit = True
                 asyncio.get_running_loop().call_later(_LAST_SECONDS, for_agents.drop_connections)
                 await serving_agents
@@ -116,6 +120,7 @@ class HttpServer(_Listener):
             self._interrupt()
             return
         self.should_exit = True
+        self._stopping.set()
         asyncio.get_running_loop().call_later(self._services.settings.drain_seconds, self._interrupt)
         if self.server_state.tasks:
             print("Waiting for the turns under way. Press Ctrl-C again to end them.", file=sys.stderr)

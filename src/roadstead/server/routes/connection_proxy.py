@@ -9,8 +9,8 @@ from typing import Any
 from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.types import Send
 
-from roadstead.auth.principal import Principal
-from roadstead.core.errors import RoadsteadError
+from roadstead.auth.principal import Kind, Principal
+from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
 from roadstead.resources.connections.lookup import PROXY_PATH, connection_for
@@ -54,7 +54,7 @@ async def proxy(name: str, request: Request, caller: Caller, services: Parts) ->
 
 @dataclass(slots=True)
 class _Passage:
-    """One task carries the reply and one watches the caller. Whichever ends first ends the other."""
+    """One task carries the reply, and others watch the caller and the server. The first to end ends the rest."""
 
     request: Request
     exchange: Exchange
@@ -66,14 +66,17 @@ class _Passage:
     has_begun: bool = False
 
     async def write(self, send: Send) -> None:
-        carrier, watcher = asyncio.create_task(self._carry(send)), asyncio.create_task(self._watch())
+        tasks: list[asyncio.Task[bytes | None]]
+        tasks = [asyncio.create_task(self._carry(send)), asyncio.create_task(self._watch())]
+        if self._only_listens():
+            tasks.append(asyncio.create_task(self._give_way_to_shutdown()))
         try:
-            await asyncio.wait([carrier, watcher], return_when=asyncio.FIRST_COMPLETED)
-            first = carrier if carrier.done() else watcher
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            first = next(task for task in tasks if task.done())
         finally:
-            carrier.cancel()
-            watcher.cancel()
-            await asyncio.gather(carrier, watcher, return_exceptions=True)
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
         try:
             last = first.result() or b""
         except RoadsteadError as error:
@@ -103,6 +106,17 @@ class _Passage:
         ]
         self.has_begun = True
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+
+    def _only_listens(self) -> bool:
+        """Unlike a tool call, such a stream never ends by itself. From 2026 on it is opened with a POST."""
+        method = self.message.get("method") if isinstance(self.message, dict) else None
+        return self.request.method == "GET" or method == "subscriptions/listen"
+
+    async def _give_way_to_shutdown(self) -> None:
+        state = self.request.app.state
+        # An agent may need its stream to finish a turn that the server is waiting for.
+        await (state.stopping if self.caller.kind is Kind.USER else state.drained).wait()
+        raise RoadsteadError(Code.TEMPORARILY_UNAVAILABLE, "The server is stopping. Connect again.")
 
     async def _watch(self) -> None:
         """Returns when the caller leaves. Raises when they lose access, since a stream can stay open for long."""
