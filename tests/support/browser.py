@@ -10,7 +10,7 @@ from tests.support.server import ADMIN_TOKEN
 
 AXE = Path(__file__).parents[2] / "web/node_modules/axe-core/axe.min.js"
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("BROWSER_PATIENCE_MS", 60_000))
 DESKTOP = {"width": 1360, "height": 850}
 PHONE = {"width": 390, "height": 800}
 # Chromium logs every refused request as an error, and pages are tested on refusals too.

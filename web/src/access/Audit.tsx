@@ -11,11 +11,19 @@ import type { Column } from "../ui/Table";
 import { Time } from "../ui/Time";
 
 const PAGE = 50;
+const LONG_DIGEST = /([0-9a-f]{12})[0-9a-f]{52}/;
 const COLUMNS: Column<Schemas["AuditEntry"]>[] = [
   { header: "When", cell: (entry) => <Time at={entry.at} /> },
   { header: "Actor", cell: (entry) => <strong>{entry.actor}</strong> },
   { header: "Action", cell: (entry) => entry.action },
-  { header: "Target", cell: (entry) => entry.target },
+  {
+    header: "Target",
+    cell: (entry) => (
+      <span className="pre-wrap" title={entry.target}>
+        {entry.target.replace(LONG_DIGEST, "$1…")}
+      </span>
+    ),
+  },
   {
     header: "Details",
     optional: true,
@@ -55,8 +63,8 @@ export function Audit() {
           setSearch({ actor: textIn(form, "actor"), target: textIn(form, "target") });
         }}
       >
-        <TextField label="Actor" name="actor" defaultValue={actor} placeholder="Anyone" size={12} />
-        <TextField label="Target" name="target" defaultValue={target} placeholder="Anything" size={12} />
+        <TextField label="Actor" name="actor" defaultValue={actor} placeholder="Anyone" size={8} />
+        <TextField label="Target" name="target" defaultValue={target} placeholder="Anything" size={8} />
         <Button type="submit">Filter</Button>
       </form>
       <List

@@ -1,4 +1,4 @@
-import { lazy, type ReactNode, useState } from "react";
+import { lazy, type ReactNode, useMemo, useState } from "react";
 import { isObject } from "../api/json";
 import { Dialog } from "../ui/Dialog";
 import { Boundary, Notice } from "../ui/States";
@@ -27,7 +27,7 @@ interface AnswerProps {
 export function AnswerView({ answer, documents, actions, sourceActions, onDecide, decided }: AnswerProps) {
   const [opened, setOpened] = useState<Source>();
   const isStreaming = answer.status === "streaming";
-  const sources = sourcesOf(answer, documents);
+  const sources = useMemo(() => sourcesOf(answer, documents), [answer, documents]);
   const cite = (number: number) => {
     const source = sources[number - 1];
     if (!source) return `[${number}]`;

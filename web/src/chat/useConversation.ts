@@ -29,7 +29,7 @@ export function useConversation(options: ConversationOptions) {
   const [id, setId] = useState(newConversationId);
   const [turns, setTurns] = useState<Turn[]>([]);
   const running = useRef<AbortController>(null);
-  useEffect(() => () => abandon(), []);
+  useEffect(() => () => running.current?.abort(), []);
 
   function abandon() {
     running.current?.abort();

@@ -16,7 +16,7 @@ export function CallCode({ path, body }: { path: string; body: Json }) {
   return (
     <>
       <Segmented label="Language" options={LANGUAGES} value={language} onChange={setLanguage} />
-      <Code text={text} label={`Copy as ${LANGUAGES[language]}`} />
+      <Code wrap text={text} label={`Copy as ${LANGUAGES[language]}`} />
     </>
   );
 }

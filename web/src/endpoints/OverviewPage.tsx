@@ -9,7 +9,7 @@ import { Checkbox, TextField } from "../ui/Field";
 import { Card, Facts } from "../ui/Layout";
 import { Time } from "../ui/Time";
 import { CallCode } from "./CallCode";
-import { canManage, type Endpoint, invocationsPath, useEndpoint } from "./queries";
+import { canManage, type Endpoint, exampleOf, invocationsPath, useEndpoint } from "./queries";
 import { Versions } from "./Versions";
 
 const EXAMPLE = { input: "Hello!" };
@@ -21,7 +21,7 @@ export function OverviewPage() {
       <Versions endpoint={endpoint} />
       <div className="grid overview">
         <Card title="Call it">
-          <CallCode path={invocationsPath(endpoint.name)} body={EXAMPLE} />
+          <CallCode path={invocationsPath(endpoint.name)} body={exampleOf(endpoint) ?? EXAMPLE} />
           <Facts
             facts={{
               "OpenAI base URL": <Copyable text={`${location.origin}/v1`} label="Copy the base URL" />,

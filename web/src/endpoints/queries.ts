@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useOutletContext } from "react-router";
 import { api, type Schemas, unwrap } from "../api/client";
+import type { Json } from "../api/json";
 
 export type Endpoint = Schemas["EndpointView"];
 export type Version = Schemas["VersionView"];
@@ -30,6 +31,11 @@ export function canQuery(endpoint: Endpoint): boolean {
 
 export function isModel(endpoint: Endpoint): boolean {
   return endpoint.versions.some((version) => version.style === "Model");
+}
+
+/** The example request of the latest version that has one. */
+export function exampleOf(endpoint: Endpoint): Json | undefined {
+  return endpoint.versions.findLast((version) => version.example)?.example ?? undefined;
 }
 
 /** Without a version, the endpoint's traffic decides. */

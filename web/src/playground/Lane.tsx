@@ -3,12 +3,13 @@
 import { CodeXml, ExternalLink, ListTree, MessagesSquare, RotateCcw } from "lucide-react";
 import { Fragment, useState } from "react";
 import { Link } from "react-router";
+import { stringOf } from "../api/json";
 import { AnswerView } from "../chat/AnswerView";
 import { answerText } from "../chat/items";
 import { Question, Transcript } from "../chat/Transcript";
 import type { Conversation, Turn } from "../chat/useConversation";
 import { CallCode } from "../endpoints/CallCode";
-import { canManage, invocationsPath } from "../endpoints/queries";
+import { canManage, exampleOf, invocationsPath } from "../endpoints/queries";
 import { Button, CopyButton } from "../ui/Button";
 import { Dialog } from "../ui/Dialog";
 import { formatDuration, plural } from "../ui/format";
@@ -22,6 +23,7 @@ interface LaneProps extends PickerProps {
   canSend: boolean;
   traced?: Turn;
   onTrace: (index: number) => void;
+  onAsk: (question: string) => void;
 }
 
 export function Lane({
@@ -33,18 +35,27 @@ export function Lane({
   traced,
   onTarget,
   onTrace,
+  onAsk,
 }: LaneProps) {
   const { endpoint, version } = target;
   const { turns } = conversation;
+  const suggestion = stringOf(exampleOf(endpoint)?.input);
   return (
     <section className="lane" aria-label={label}>
       <TargetPicker {...{ target, endpoints, onTarget }} />
       <Transcript turnCount={turns.length}>
         {!turns.length && (
           <Empty title={`Chat with ${endpoint.name} ${version}`} icon={MessagesSquare}>
-            {endpoint.is_ready
-              ? "Each turn is a real call, logged with its trace."
-              : "This endpoint is not ready yet."}
+            <p>
+              {endpoint.is_ready
+                ? "Each turn is a real call, logged with its trace."
+                : "This endpoint is not ready yet."}
+            </p>
+            {suggestion && (
+              <Button disabled={!canSend} onClick={() => onAsk(suggestion)}>
+                <span className="truncate">{suggestion}</span>
+              </Button>
+            )}
           </Empty>
         )}
         {turns.map((turn, index) => {

@@ -3,6 +3,7 @@ import { useEffect, useMemo, useState } from "react";
 import { Link, Navigate, useSearchParams } from "react-router";
 import type { Json } from "../api/json";
 import { Composer } from "../chat/Composer";
+import type { Item } from "../chat/items";
 import { useConversation } from "../chat/useConversation";
 import { NoEndpoints } from "../endpoints/NoEndpoints";
 import { canQuery, type Endpoint, invocationsPath, isModel, useEndpoints } from "../endpoints/queries";
@@ -99,6 +100,11 @@ function Playground({ endpoints, first, second }: { endpoints: Endpoint[]; first
   // biome-ignore lint/correctness/useExhaustiveDependencies: one agent's conversation must not be sent to another.
   useEffect(startAgain, [lanes.map((lane) => lane.url).join()]);
 
+  function send(input: string | Item[]) {
+    for (const { conversation } of lanes) conversation.send(input);
+    setChosen(undefined);
+  }
+
   function go(changes: Record<string, string>) {
     setSearch(Object.entries({ ...Object.fromEntries(search), ...changes }).filter(([, value]) => value));
   }
@@ -168,6 +174,7 @@ function Playground({ endpoints, first, second }: { endpoints: Endpoint[]; first
                 onTarget={(endpoint, version) =>
                   go(lane ? { endpoint2: endpoint, version2: version } : { endpoint, version })
                 }
+                onAsk={send}
                 onTrace={(turn) => {
                   setChosen({ lane, turn });
                   setPanel("trace");
@@ -188,10 +195,7 @@ function Playground({ endpoints, first, second }: { endpoints: Endpoint[]; first
             onStop={() => {
               for (const { conversation } of lanes) conversation.stop();
             }}
-            onSend={(input) => {
-              for (const { conversation } of lanes) conversation.send(input);
-              setChosen(undefined);
-            }}
+            onSend={send}
           />
         </div>
         {panel && (

@@ -106,7 +106,7 @@ function options(props: ChartProps, element: HTMLElement): uPlot.Options {
 function bars(index: number, count: number, step: number) {
   const width = (step * 0.7) / count;
   return uPlot.paths.bars?.({
-    radius: 0.08,
+    radius: 0.03,
     disp: {
       x0: { unit: 1, values: (plot) => Array.from(plot.data[0], (x) => x - step * 0.35 + index * width) },
       size: { unit: 1, values: () => [width] },

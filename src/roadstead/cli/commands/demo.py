@@ -41,6 +41,7 @@ def demo(
         [agent],
         reload=False,
         resources=[f"index:{_INDEX}"],
+        example={"input": "What does a visitor berth cost?"},
         set_up=_index_documents,
         is_demo=True,
         opens_browser=open,

@@ -39,6 +39,8 @@ class VersionView(BaseModel):
     scopes: list[str] | None
     model_name: str | None
     model_version: str | None
+    # The request that it was deployed with. Only managers see it.
+    example: Json | None
     query_endpoint: str
     creator: str
     created_at: int
@@ -192,11 +194,12 @@ def _version_view(endpoint: Endpoint, version: Version, request: Request) -> Ver
     services: Services = request.app.state.services
     pool, access = services.fleet.running_pool(version), version.access or Access()
     message = version.message or (pool and pool.load_error) or ""
+    is_manager = request.scope["user"].can(Level.CAN_MANAGE, endpoint)
     return VersionView(
         name=version.name,
         number=version.number,
         state=version.state,
-        message=message if request.scope["user"].can(Level.CAN_MANAGE, endpoint) else "",
+        message=message if is_manager else "",
         traffic=endpoint.share(version),
         workers=len(pool.workers) if pool else 0,
         scale_to_zero=version.spec.scale_to_zero,
@@ -205,6 +208,7 @@ def _version_view(endpoint: Endpoint, version: Version, request: Request) -> Ver
         scopes=None if access.scopes is None else sorted(access.scopes),
         model_name=version.spec.model_name,
         model_version=version.spec.model_version,
+        example=version.spec.example if is_manager else None,
         query_endpoint=f"{request.base_url}serving-endpoints/{endpoint.name}/served-models/{version.name}/invocations",
         creator=version.creator,
         created_at=version.created_at,
