@@ -107,9 +107,9 @@ def test_blobs(tmp_path):
     digest = layout.digest_of(file)
     assert not asyncio.run(blobs.has(digest))
     with pytest.raises(RoadsteadError, match="no bundle"):
-        asyncio.run(blobs.fetch(digest))
+        asyncio.run(blobs.fetch(digest, tmp_path / "fetched"))
     asyncio.run(blobs.put(digest, file))
-    assert not file.exists()
-    assert layout.digest_of(asyncio.run(blobs.fetch(digest))) == digest
+    asyncio.run(blobs.fetch(digest, tmp_path / "fetched"))
+    assert layout.digest_of(tmp_path / "fetched") == digest
     with pytest.raises(RoadsteadError, match="hex digits"):
         asyncio.run(blobs.has("../in.tar.gz"))

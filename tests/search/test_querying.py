@@ -105,3 +105,18 @@ def test_a_query_may_be_a_get_with_a_body(server, rows):
     }
     reply = server.http.request("GET", f"/api/2.0/vector-search/indexes/{rows.name}/query", json=body)
     assert [row[0] for row in reply.json()["result"]["data_array"]] == ["3"]
+
+
+def test_other_spellings_of_a_word_or_a_number_match(library):
+    exported = {"id": 1, "text": "cafe\u0301 o\ufb03ce", "year": "2024", "version": "1.10", "code": "007"}
+    library.write({"r.jsonl": jsonl(exported, {"id": 2, "text": "café office", "year": 2023})}).sync()
+
+    def ids(text, **filters):
+        return "".join(sorted(row["id"] for row in library.search(text, filters=filters)))
+
+    assert ids("café") == ids("cafe\u0301") == ids("office") == "12"
+    assert (
+        ids("office", year=2024) == ids("office", **{"year >": 2023}) == ids("office", version="1.10") == "1"
+    )
+    assert ids("office", year="2023") == "2"
+    assert ids("office", version="1.1") == ids("office", code=7) == ""

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -134,7 +135,9 @@ class Launcher:
             return Path(spec.path)
         if folder.exists():
             return source_in(folder)
-        return await asyncio.to_thread(unpack, await self._blobs.fetch(spec.bundle), folder)
+        with tempfile.TemporaryDirectory(dir=self._data, prefix="download-") as scratch:
+            await self._blobs.fetch(spec.bundle, archive := Path(scratch) / "bundle")
+            return await asyncio.to_thread(unpack, archive, folder)
 
     def _inherited(self, version: Version) -> dict[str, str]:
         if version.spec.path is None:

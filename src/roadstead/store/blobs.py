@@ -1,54 +1,71 @@
-"""Files that never change, addressed by the SHA-256 of their content."""
+"""Bundles: files that never change, addressed by the SHA-256 of their content."""
 
 import asyncio
-import os
+import hashlib
+import logging
 import re
-import shutil
-import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
 
-from roadstead.core.errors import bad_request, not_found
+from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
+from roadstead.store.storage import BUNDLES
+from roadstead.store.storage_settings import StorageSettings
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 
 class Blobs:
-    """Callers see only digests and local files, so a remote store can stand behind the same three methods."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, default_folder: Path) -> None:
+        """The folder is used unless ROADSTEAD_STORAGE names another place."""
+        self.storage = StorageSettings().open(default_folder)
+        # Storage that hangs must not take the threads that running agents need.
+        self._threads = ThreadPoolExecutor(8, "storage")
 
     async def has(self, digest: str) -> bool:
-        return await asyncio.to_thread(self._path(digest).is_file)
+        return await self.run(self.storage.has, _key(digest))
 
     async def put(self, digest: str, file: Path) -> None:
-        """Takes over `file`, whose digest the caller has checked. Once this returns it survives a power cut."""
-        await asyncio.to_thread(self._put, self._path(digest), file)
+        """The caller has checked the file's digest. Once this returns it survives a power cut."""
+        await self.run(self._put, _key(digest), file)
 
-    async def fetch(self, digest: str) -> Path:
-        """A local file, to be read only."""
+    async def fetch(self, digest: str, target: Path) -> None:
         if not await self.has(digest):
-            raise not_found(f"The server has no bundle {digest}. Deploy the agent again.")
-        return self._path(digest)
+            raise not_found(
+                f"The server's storage has no bundle {digest}. Give every node the same ROADSTEAD_STORAGE, "
+                "or deploy the agent again."
+            )
+        await self.run(self._fetch, digest, target)
 
-    def _path(self, digest: str) -> Path:
-        if not re.fullmatch(r"[0-9a-f]{64}", digest):
-            raise bad_request("A bundle's digest is its SHA-256, as 64 lower-case hex digits.", "bundle")
-        return self._folder / digest
+    async def run(self, step: Callable[..., T], *arguments: Any) -> T:
+        """Does something that waits for the storage."""
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, step, *arguments)
+        except RoadsteadError as error:
+            logger.warning("%s %s", error.message, error.detail or "")
+            raise
 
-    def _put(self, target: Path, file: Path) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        # From another file system a move is a copy, which must not be seen half done.
-        with tempfile.TemporaryDirectory(prefix=".arriving-", dir=self._folder) as scratch:
-            staged = Path(scratch) / target.name
-            shutil.move(file, staged)
-            _sync(staged)
-            staged.replace(target)
-        _sync(self._folder)
-        _sync(self._folder.parent)
+    def _put(self, key: str, file: Path) -> None:
+        with file.open("rb") as source:
+            self.storage.write(key, source)
+
+    def _fetch(self, digest: str, target: Path) -> None:
+        received = hashlib.sha256()
+        with target.open("wb") as file:
+            for piece in self.storage.read(_key(digest)):
+                received.update(piece)
+                file.write(piece)
+        if received.hexdigest() != digest:
+            raise RoadsteadError(
+                Code.INTERNAL_ERROR,
+                f"The stored file {_key(digest)} is damaged. Remove it from the storage, and deploy again.",
+            )
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _key(digest: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", digest):
+        raise bad_request("A bundle's digest is its SHA-256, as 64 lower-case hex digits.", "bundle")
+    return f"{BUNDLES}/{digest}"

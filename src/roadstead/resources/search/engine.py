@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any, BinaryIO
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request
@@ -17,33 +18,28 @@ from roadstead.resources.search import ranking
 from roadstead.resources.search.messages import Chunk, Commit, Query
 from roadstead.resources.search.storage import IndexStore
 
+_OPEN_INDEXES = 64
+
 
 class Operations:
     def __init__(self) -> None:
-        self._stores: dict[str, IndexStore] = {}
         self._models: dict[str, Any] = {}
-        self._stores_lock = threading.Lock()
         self._models_lock = threading.Lock()
 
-    def contents(self, location: str) -> Json:
-        return self._store(location).contents().model_dump()
+    def contents(self, place: Json) -> Json:
+        return self._store(place).contents().model_dump()
 
-    def missing(self, location: str, keys: list[int]) -> list[int]:
-        return self._store(location).missing(keys)
+    def missing(self, place: Json, keys: list[int]) -> list[int]:
+        return self._store(place).missing(keys)
 
-    def stage(self, location: str, chunks: list[Json], vectors: list[list[float]] | None) -> None:
-        self._store(location).stage([Chunk(**chunk) for chunk in chunks], vectors)
+    def stage(self, place: Json, chunks: list[Json], vectors: list[list[float]] | None) -> None:
+        self._store(place).stage([Chunk(**chunk) for chunk in chunks], vectors)
 
-    def commit(self, location: str, commit: Json) -> int:
-        return self._store(location).commit(Commit(**commit))
+    def commit(self, place: Json, commit: Json) -> int:
+        return self._store(place).commit(Commit(**commit))
 
-    def search(self, location: str, query: Json, readers: list[str] | None, text_column: str | None) -> Json:
-        return vars(ranking.search(self._store(location).chunks, Query(**query), readers, text_column))
-
-    def erase(self, location: str) -> None:
-        with self._stores_lock:
-            store = self._stores.pop(location, None)
-        (store or IndexStore(location)).erase()
+    def search(self, place: Json, query: Json, readers: list[str] | None, text_column: str | None) -> Json:
+        return vars(ranking.search(self._store(place).chunks, Query(**query), readers, text_column))
 
     def embed(self, model: str, texts: list[str], is_query: bool) -> Any:
         # The tokenizer cannot be shared by threads. Short turns at it let a query pass a sync.
@@ -55,11 +51,20 @@ class Operations:
                 vectors += encode(texts[start : start + 32], show_progress_bar=False).tolist()
         return vectors
 
-    def _store(self, location: str) -> IndexStore:
-        with self._stores_lock:
-            if location not in self._stores:
-                self._stores[location] = IndexStore(location)
-            return self._stores[location]
+    def _store(self, place: Json) -> IndexStore:
+        store = _open(place["location"], tuple(place["options"].items()))
+        # Taking it for empty would give empty answers, and a sync would forget who may read what.
+        if place["is_filled"] and store.chunks is None:
+            raise RoadsteadError(
+                Code.TEMPORARILY_UNAVAILABLE,
+                "The index is not in this node's storage. Every node needs the same ROADSTEAD_STORAGE.",
+            )
+        return store
+
+
+@lru_cache(maxsize=_OPEN_INDEXES)
+def _open(location: str, options: tuple[tuple[str, str], ...]) -> IndexStore:
+    return IndexStore(location, dict(options))
 
 
 def _load_model(name: str) -> Any:

@@ -3,6 +3,7 @@
 A caller's column name only selects one of our own. Values enter as digests, numbers or `_quoted` strings.
 """
 
+import json
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -14,6 +15,7 @@ from roadstead.resources.search.messages import MAX_FENCES, number_for
 MAX_VALUES = 2000
 MAX_CONDITIONS = 100
 FENCE_COLUMNS = [f"fence_{number}" for number in range(MAX_FENCES)]
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,29})(\.[0-9]{1,20})?")
 _OPERATORS = (" NOT LIKE", " LIKE", " NOT", "<=", ">=", "!=", "<", ">", "=")
 
 
@@ -25,8 +27,16 @@ class Stored(NamedTuple):
     is_field: bool = False
 
 
+def as_number(value: Any) -> Any:
+    """Exports often write 2024 as "2024". A code such as "007" stays a text."""
+    return json.loads(value) if isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value) else value
+
+
 def tag(name: str, value: object) -> int:
     """Equality is decided on this, so that lists, booleans and long integers need no column type."""
+    # The version "1.10" is not 1.1.
+    if isinstance(value, str) and repr(as_number(value)) == value:
+        value = as_number(value)
     is_whole = isinstance(value, float) and value.is_integer()
     return number_for([name, int(value) if is_whole else value], 63)  # type: ignore[call-overload]
 

@@ -163,7 +163,9 @@ def _jsonl(data: bytes, text_column: str | None) -> Iterator[Document]:
         try:
             row = json.loads(line, parse_constant=lambda _: None)
         except json.JSONDecodeError as error:
-            raise ValueError(f"line {number} is not JSON: {error.msg}") from None
+            raise ValueError(
+                f"line {number} is not JSON: {error.msg}. JSONL has one whole object on each line"
+            ) from None
         name = next((name for name in names if name in row), "") if isinstance(row, dict) else ""
         if not name or not isinstance(row[name], str | None):
             raise ValueError(f"line {number} has no text in `{names[0]}`; --text-column names another field")

@@ -1,5 +1,8 @@
 """Indexes as the server's routes use them: who may do what, and where the vectors come from."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,13 +14,15 @@ from roadstead.core.items import without_nulls
 from roadstead.core.levels import Level, ResourceType
 from roadstead.core.specs import checked_name
 from roadstead.resources.search.link import EngineLink
-from roadstead.resources.search.messages import LOCAL, Batch, Commit, IndexOptions, Query, Results
+from roadstead.resources.search.messages import LOCAL, Batch, Commit, Contents, IndexOptions, Query, Results
 from roadstead.serving.services import Services
-from roadstead.serving.settings import Settings
+from roadstead.store import storage_lock
 from roadstead.store.resources import Resource, find_resource, list_resources, put_resource, remove_resource
+from roadstead.store.storage import index_folder
 
 DEFAULT_LOCAL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _SEARCH_SECONDS = 60
+_WRITE_SECONDS = 3600
 
 
 class IndexInfo(BaseModel):
@@ -34,14 +39,19 @@ class IndexInfo(BaseModel):
         return cls(name=index.name, creator=index.creator, created_at=index.created_at, **index.settings)
 
 
-def indexes_location(settings: Settings) -> str:
-    return str(settings.data.absolute() / "storage" / "indexes")
+def _current(connection: Connection, index: Resource) -> Resource:
+    current = find_resource(connection, ResourceType.INDEX, index.name)
+    if current is None or index_folder(current) != index_folder(index):
+        raise not_found(f"The index {index.name} was deleted or restored meanwhile.")
+    return current
 
 
 class Indexes:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._engine = EngineLink()
+        self._storage = services.blobs.storage
+        has_own_keys = "aws_access_key_id" in self._storage.options
+        self._engine = EngineLink(("ROADSTEAD_", "AWS_") if has_own_keys else ("ROADSTEAD_",))
 
     async def aclose(self) -> None:
         await self._engine.close()
@@ -82,30 +92,35 @@ class Indexes:
         return await self._services.database.write(write)
 
     async def delete(self, index: Resource) -> None:
-        await self._services.database.write(lambda connection: remove_resource(connection, index))
-        await self.ask(index, "erase")
+        async with self._writing(index):
+            # In this order, storage that is away leaves the index listed, to be deleted again.
+            await self._services.blobs.run(self._storage.remove, index_folder(index))
+            await self._services.database.write(lambda connection: remove_resource(connection, index))
+
+    async def contents(self, index: Resource) -> Contents:
+        return Contents(**await self._ask(index, "contents"))
+
+    async def missing(self, index: Resource, keys: list[int]) -> list[int]:
+        # A commit drops the table of uploads that this reads.
+        async with self._writing(index):
+            return list(await self._ask(index, "missing", keys=keys))
 
     async def stage(self, caller: Principal, index: Resource, batch: Batch) -> None:
         model = index.settings.get("embeddings")
         vectors = (
             await self._embed(caller, model, [chunk.searched for chunk in batch.chunks]) if model else None
         )
-        await self.ask(index, "stage", chunks=[vars(chunk) for chunk in batch.chunks], vectors=vectors)
+        async with self._writing(index):
+            await self._write(index, "stage", chunks=[vars(chunk) for chunk in batch.chunks], vectors=vectors)
 
     async def commit(self, index: Resource, commit: Commit) -> Resource:
-        counts = {
-            "chunks": await self.ask(index, "commit", commit=vars(commit)),
-            "files": len(commit.sources),
-        }
-
         def write(connection: Connection) -> Resource:
-            current = find_resource(connection, ResourceType.INDEX, index.name)
-            if current is None or current.id != index.id:
-                raise not_found(f"The index {index.name} was deleted meanwhile.")
-            settings = current.settings | counts
+            settings = _current(connection, index).settings | {"chunks": chunks, "files": len(commit.sources)}
             return put_resource(connection, ResourceType.INDEX, index.name, settings, index.creator)
 
-        return await self._services.database.write(write)
+        async with self._writing(index):
+            chunks = await self._write(index, "commit", commit=vars(commit))
+            return await self._services.database.write(write)
 
     async def search(self, caller: Principal, index: Resource, query: Query) -> Results:
         caller.require(Level.CAN_QUERY, index)
@@ -117,22 +132,46 @@ class Indexes:
         if model and not query.query_vector and query.query_type != "FULL_TEXT":
             (vector,) = await self._embed(caller, model, [text], is_query=True)
             query = query.model_copy(update={"query_vector": vector})
-        found = await self._engine.call(
+        found = await self._ask(
+            index,
             "search",
             _SEARCH_SECONDS,
-            location=self._location(index),
             query=vars(query),
             readers=None if caller.can(Level.CAN_MANAGE, index) else sorted(caller.reader_names),
             text_column=index.settings.get("text_column"),
         )
         return Results(**found)
 
-    async def ask(self, index: Resource, operation: str, **arguments: Any) -> Any:
-        return await self._engine.call(operation, location=self._location(index), **arguments)
+    @asynccontextmanager
+    async def _writing(self, index: Resource) -> AsyncIterator[None]:
+        async with storage_lock.writing(self._services.database, index.id):
+            await self._services.database.read(lambda connection: _current(connection, index))
+            yield
 
-    def _location(self, index: Resource) -> str:
-        # By id, so that a new index with a deleted one's name inherits nothing.
-        return f"{indexes_location(self._services.settings)}/{index.id}"
+    async def _write(self, index: Resource, operation: str, **arguments: Any) -> Any:
+        try:
+            async with asyncio.timeout(_WRITE_SECONDS):
+                return await self._ask(index, operation, None, **arguments)
+        except (asyncio.CancelledError, TimeoutError):
+            # The engine must not write on once the lock is another's.
+            await self._engine.close()
+            raise
+
+    async def _ask(
+        self, index: Resource, operation: str, seconds: float | None = 600, /, **arguments: Any
+    ) -> Any:
+        place = {
+            "location": f"{self._storage.location}/{index_folder(index)}",
+            "options": self._storage.options,
+            "is_filled": bool(index.settings.get("chunks")),
+        }
+        try:
+            return await self._engine.call(operation, seconds, place=place, **arguments)
+        except RoadsteadError as error:
+            if error.code in (Code.INTERNAL_ERROR, Code.DEADLINE_EXCEEDED):
+                # LanceDB's errors do not tell an outage from a fault. This raises if it is an outage.
+                await self._services.blobs.run(self._storage.check)
+            raise
 
     async def _read(self, name: str) -> Resource | None:
         if "\0" in name:

@@ -21,13 +21,15 @@ _QUIET = {"LANCEDB_LOG": "error", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISAB
 
 
 class EngineLink:
-    def __init__(self) -> None:
+    def __init__(self, withheld: tuple[str, ...]) -> None:
+        """The engine inherits no variable that starts with one of `withheld`."""
+        self._withheld = withheld
         self._running: tuple[Process, asyncio.Task[None]] | None = None
         self._waiting: dict[int, asyncio.Future[Json]] = {}
         self._numbers = itertools.count()
         self._starting = asyncio.Lock()
 
-    async def call(self, name: str, seconds: float = 600, /, **arguments: Any) -> Any:
+    async def call(self, name: str, seconds: float | None = 600, /, **arguments: Any) -> Any:
         process, number = await self._process(), next(self._numbers)
         if len(self._waiting) >= MAX_WAITING:
             raise RoadsteadError(Code.REQUEST_LIMIT_EXCEEDED, "Too many searches are waiting.")
@@ -59,7 +61,7 @@ class EngineLink:
         async with self._starting:
             if self._running is None:
                 inherited = {
-                    key: value for key, value in os.environ.items() if not key.startswith("ROADSTEAD_")
+                    key: value for key, value in os.environ.items() if not key.startswith(self._withheld)
                 }
                 process = await asyncio.create_subprocess_exec(
                     *(sys.executable, "-P", "-m", "roadstead.resources.search.engine"),

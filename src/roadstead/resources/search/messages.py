@@ -2,6 +2,7 @@
 
 import hashlib
 from typing import Annotated, Any, Literal
+from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -25,6 +26,11 @@ Key = Annotated[int, Field(ge=0, lt=1 << 63)]
 
 def number_for(value: object, bits: int) -> int:
     return int.from_bytes(hashlib.blake2b(dumps(value), digest_size=8).digest()) >> (64 - bits)
+
+
+def searchable(text: str) -> str:
+    """An accent typed apart from its letter, or a PDF's ligature, must match the usual spelling."""
+    return normalize("NFKC", text)
 
 
 class _Strict(BaseModel):
@@ -56,7 +62,8 @@ class Chunk(_Strict):
     @property
     def searched(self) -> str:
         title = self.metadata.get("title")
-        return "\n".join([*([title[:300]] if isinstance(title, str) else []), *self.headings, self.text])
+        lines = [*([title[:300]] if isinstance(title, str) else []), *self.headings, self.text]
+        return searchable("\n".join(lines))
 
 
 class Batch(_Strict):

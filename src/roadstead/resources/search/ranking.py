@@ -8,7 +8,7 @@ from lancedb.query import MatchQuery
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Json
 from roadstead.resources.search import filters, rows
-from roadstead.resources.search.messages import BUILT_IN, Query, Results
+from roadstead.resources.search.messages import BUILT_IN, Query, Results, searchable
 from roadstead.resources.search.storage import require_dimensions
 
 # Reciprocal rank fusion: its usual constant, and the fewest candidates that each ranking offers.
@@ -20,11 +20,10 @@ _READ = ["key", *BUILT_IN]
 
 def search(table: Any, query: Query, readers: list[str] | None, text_column: str | None) -> Results:
     """With `readers` None, every chunk may be seen."""
-    schema = table.schema
-    columns = rows.columns_of(schema, text_column)
     names = query.columns or list(BUILT_IN)
-    if table.count_rows() == 0:
+    if table is None or table.count_rows() == 0:
         return Results(columns=[*names, "score"], rows=[])
+    columns = rows.columns_of(table.schema, text_column)
     if unknown := [name for name in names if name not in columns]:
         raise bad_request(f"There is no column {unknown[0]!r:.100}. The columns are {', '.join(columns)}.")
     tests = filters.predicates(query.filters, columns)
@@ -36,7 +35,7 @@ def search(table: Any, query: Query, readers: list[str] | None, text_column: str
     rankings = []
     if by_words:
         # Unlike a bare string, this has no syntax: quotation marks are only characters.
-        match = MatchQuery(query.query_text or "", "searched")  # type: ignore[call-arg]
+        match = MatchQuery(searchable(query.query_text or ""), "searched")  # type: ignore[call-arg]
         words = table.search(match, query_type="fts")
         rankings.append([(row, row["_score"]) for row in _best(words, "_score", where, limit)])
     if by_vector:

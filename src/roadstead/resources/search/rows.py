@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa  # type: ignore[import-untyped]
 
 from roadstead.core.items import Json
-from roadstead.resources.search.filters import FENCE_COLUMNS, Stored, tag
+from roadstead.resources.search.filters import FENCE_COLUMNS, Stored, as_number, tag
 from roadstead.resources.search.messages import BUILT_IN, TEXT_NAMES, Chunk, number_for
 
 SCHEMA = pa.schema(
@@ -52,9 +52,10 @@ def row_of(chunk: Chunk) -> Json:
         if name not in BUILT_IN:
             values = value if isinstance(value, list) else [value]
             row["tags"] += [tag(name, each) for each in values if isinstance(each, str | int | float)]
-            is_number = type(value) in (int, float) and abs(value) <= 1e300
+            number = as_number(value)
+            is_number = type(number) in (int, float) and abs(number) <= 1e300
             row[f"s_{name.encode().hex()}"] = value if isinstance(value, str) else None
-            row[f"n_{name.encode().hex()}"] = float(value) if is_number else None
+            row[f"n_{name.encode().hex()}"] = float(number) if is_number else None
     return row
 
 

@@ -1,10 +1,9 @@
 """One index in LanceDB: `chunks` is searched, `staged` holds uploads until their commit, `contents` lists files.
 
-The engine's threads share an IndexStore. Writers take its lock; searches read whichever version is newest.
+The server lets one writer in at a time, over all nodes. Searches write nothing, and read the newest version.
 """
 
 import json
-import threading
 from datetime import timedelta
 from typing import Any
 
@@ -31,23 +30,28 @@ _KEPT_FOR_SEARCHES = timedelta(minutes=2)
 
 
 class IndexStore:
-    def __init__(self, location: str) -> None:
-        self._database: Any = lancedb.connect(location, read_consistency_interval=timedelta(0))
-        self._lock = threading.Lock()
-        if not self._has("chunks"):
-            self._database.create_table("chunks", schema=rows.SCHEMA, exist_ok=True)
-        self.chunks: Any = self._database.open_table("chunks")
-        if not self._has_index("searched"):
-            self.chunks.create_index("searched", config=_FULL_TEXT)
+    def __init__(self, location: str, options: dict[str, str]) -> None:
+        self._database: Any = lancedb.connect(
+            location, storage_options=options, read_consistency_interval=timedelta(0)
+        )
+        self._chunks: Any = None
+
+    @property
+    def chunks(self) -> Any:
+        """None until the first commit, which any node may make."""
+        if self._chunks is None:
+            self._chunks = self._table("chunks")
+        return self._chunks
 
     def contents(self) -> Contents:
-        stored = self._database.open_table("contents").to_arrow() if self._has("contents") else None
-        return Contents.model_validate_json(stored["json"][0].as_py()) if stored else Contents()
+        table = self._table("contents")
+        return (
+            Contents() if table is None else Contents.model_validate_json(table.to_arrow()["json"][0].as_py())
+        )
 
     def missing(self, keys: list[int]) -> list[int]:
-        with self._lock:
-            tables = [self.chunks, *filter(None, [self._staged()])]
-            held = {key for table in tables for key in _scan(table, ["key"])["key"].to_pylist()}
+        tables = [table for table in (self.chunks, self._table("staged")) if table is not None]
+        held = {key for table in tables for key in _scan(table, ["key"])["key"].to_pylist()}
         return [key for key in keys if key not in held]
 
     def stage(self, chunks: list[Chunk], vectors: list[list[float]] | None) -> None:
@@ -56,31 +60,29 @@ class IndexStore:
         _require_few_columns(names)
         columns = {"key": pa.array([row["key"] for row in staged], pa.int64())}
         columns["row"] = pa.array([json.dumps(row) for row in staged])
-        with self._lock:
-            table = self._staged()
-            if vectors:
-                for earlier in (self.chunks, table):
-                    for size in {len(vector) for vector in vectors}:
-                        require_dimensions(earlier, size)
-                columns["vector"] = pa.array(vectors, pa.list_(pa.float32(), len(vectors[0])))
-            if table is None:
-                self._database.create_table("staged", pa.table(columns))
-            else:
-                table.add(pa.table(columns))
+        table = self._table("staged")
+        if vectors:
+            for earlier in (self.chunks, table):
+                for size in {len(vector) for vector in vectors}:
+                    require_dimensions(earlier, size)
+            columns["vector"] = pa.array(vectors, pa.list_(pa.float32(), len(vectors[0])))
+        if table is None:
+            self._database.create_table("staged", pa.table(columns))
+        else:
+            table.add(pa.table(columns))
 
     def commit(self, commit: Commit) -> int:
         """Searches see all of the change or none of it. Returns how many chunks there are."""
-        with self._lock:
-            before = self.contents()
-            if commit.revision != before.revision:
-                raise _overtaken()
-            if (commit.sources, commit.rules) != (before.sources, before.rules):
-                self._apply(commit, before)
-            return int(self.chunks.count_rows())
-
-    def erase(self) -> None:
-        with self._lock:
-            self._database.drop_all_tables()
+        before = self.contents()
+        if commit.revision != before.revision:
+            raise _overtaken()
+        if self.chunks is None:
+            self._database.create_table("chunks", schema=rows.SCHEMA)
+        if not self._has_index("searched"):
+            self.chunks.create_index("searched", config=_FULL_TEXT)
+        if (commit.sources, commit.rules) != (before.sources, before.rules):
+            self._apply(commit, before)
+        return int(self.chunks.count_rows())
 
     def _apply(self, commit: Commit, before: Contents) -> None:
         same = {name for name, digest in commit.sources.items() if before.sources.get(name) == digest}
@@ -108,7 +110,7 @@ class IndexStore:
 
     def _arriving(self, keys: set[int]) -> Any:
         """The staged rows with these keys, with the columns that `chunks` has and those that it will need."""
-        staged, parts = self._staged(), [self.chunks.schema.empty_table()]
+        staged, parts = self._table("staged"), [self.chunks.schema.empty_table()]
         for batch in staged.search().limit(None).to_batches(4096) if staged and keys else ():
             places = {key: place for place, key in enumerate(batch["key"].to_pylist()) if key in keys}
             keys -= places.keys()
@@ -152,11 +154,14 @@ class IndexStore:
         table = self._database.create_table("contents", row, mode="overwrite")
         table.optimize(cleanup_older_than=_KEPT_FOR_SEARCHES)
 
-    def _staged(self) -> Any:
-        return self._database.open_table("staged") if self._has("staged") else None
-
-    def _has(self, table: str) -> bool:
-        return table in self._database.list_tables().tables
+    def _table(self, name: str) -> Any:
+        # Not by listing: some S3 servers go on listing a dropped table's empty folder.
+        try:
+            return self._database.open_table(name)
+        except ValueError as error:
+            if "was not found" not in str(error):
+                raise
+            return None
 
     def _has_index(self, column: str) -> bool:
         return any(column in index.columns for index in self.chunks.list_indices())

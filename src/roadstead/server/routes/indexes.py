@@ -75,13 +75,13 @@ async def delete_index(index: ManagedIndex, indexes: AllIndexes) -> IndexInfo:
 
 @router.get("/{name}/contents")
 async def index_contents(index: ManagedIndex, indexes: AllIndexes) -> Contents:
-    return Contents(**await indexes.ask(index, "contents"))
+    return await indexes.contents(index)
 
 
 @router.post("/{name}/missing", openapi_extra=READ_ONLY)
 async def missing_chunks(body: Keys, index: ManagedIndex, indexes: AllIndexes) -> Keys:
     """Which of these chunks have yet to be uploaded."""
-    return Keys(keys=await indexes.ask(index, "missing", keys=body.keys))
+    return Keys(keys=await indexes.missing(index, body.keys))
 
 
 @router.post("/{name}/chunks")
