@@ -1,0 +1,40 @@
+"""Which tables and views an installation has."""
+
+import importlib
+import pkgutil
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import Connection, Table, inspect, select, text
+
+from roadstead import store
+from roadstead.store.migrations import upgrade
+from roadstead.store.tables import endpoints, metadata
+from roadstead.store.views import view_names
+
+
+def all_tables() -> list[Table]:
+    """Each after those that it refers to. Other programs' tables in the same database are not among them."""
+    for module in pkgutil.iter_modules(store.__path__, f"{store.__name__}."):
+        if module.name.endswith("_tables"):
+            importlib.import_module(module.name)
+    return metadata.sorted_tables
+
+
+def revision_of(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(upgrade.VERSION_TABLE):
+        return None
+    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {upgrade.VERSION_TABLE}"))
+    return revision
+
+
+def migrate_to(connection: Connection, revision: str) -> None:
+    config = Config(attributes={"connection": connection, "version_table": upgrade.VERSION_TABLE})
+    config.set_main_option("script_location", str(upgrade.FOLDER).replace("%", "%%"))
+    command.upgrade(config, revision)
+
+
+def view_prefixes(connection: Connection) -> list[str]:
+    views = set(inspect(connection).get_view_names())
+    prefixes = connection.scalars(select(endpoints.c.table_prefix))
+    return sorted(prefix for prefix in prefixes if views.intersection(view_names(prefix)))
