@@ -10,10 +10,10 @@ from cyclopts import App
 
 from roadstead.cli.output import print_json, printable
 from roadstead.core.errors import RoadsteadError, bad_request
-from roadstead.core.items import Event, Item, Json, as_text
+from roadstead.core.items import Item, Json, as_text
 
 if TYPE_CHECKING:
-    from roadstead.client import Client
+    from roadstead.client import Answer, Client, Update
 
 
 def register(app: App) -> None:
@@ -39,7 +39,9 @@ def chat(
     from roadstead.client import Client
 
     client = Client()
-    conversation = _Conversation(client, name or _only_endpoint(client), _parsed(custom_inputs), as_json=json)
+    conversation = _Conversation(
+        client, name or _only_endpoint(client), parsed_custom_inputs(custom_inputs), as_json=json
+    )
     if message is not None:
         conversation.say(message)
         return
@@ -60,7 +62,7 @@ def chat(
                 print(printable(f"Error: {error.message}\n{error.detail or ''}"), file=sys.stderr)
 
 
-def _parsed(custom_inputs: str | None) -> Json | None:
+def parsed_custom_inputs(custom_inputs: str | None) -> Json | None:
     try:
         return None if custom_inputs is None else dict(loads(custom_inputs))
     except (TypeError, ValueError):
@@ -68,7 +70,7 @@ def _parsed(custom_inputs: str | None) -> Json | None:
 
 
 def _only_endpoint(client: "Client") -> str:
-    names: list[str] = [model["id"] for model in client.call("GET", "/v1/models")["data"]]
+    names = [endpoint.name for endpoint in client.endpoints() if endpoint.can_query]
     if len(names) != 1:
         raise bad_request(f"Name an endpoint. You can call: {', '.join(names) or 'none'}.")
     return names[0]
@@ -87,12 +89,12 @@ class _Conversation:
 
         asked = [*self._history, {"role": "user", "content": text}]
         try:
-            for event in self._client.stream(self.endpoint, asked, **self._fields):
-                if event["type"] in ("response.completed", "response.incomplete"):
-                    self._history = asked + event["response"]["output"]
-                    (print_json if self._as_json else _show_sources)(event["response"])
+            for update in self._client.ask_streaming(self.endpoint, asked, **self._fields):
+                if answer := update.answer:
+                    self._history = asked + answer.output
+                    print_json(answer.response) if self._as_json else _show_sources(answer)
                 elif not self._as_json:
-                    _show(event)
+                    _show(update)
         except ServerError as error:
             # Those who manage the endpoint may read the cause from the turn's row.
             with contextlib.suppress(ServerError):
@@ -103,28 +105,24 @@ class _Conversation:
             raise
 
 
-def _show(event: Event) -> None:
-    match event:
-        case {"type": "response.output_text.delta" | "response.refusal.delta", "delta": text}:
-            print(printable(text), end="", flush=True)
-        case {"type": "response.output_item.done", "item": {"type": "message"}}:
+def _show(update: "Update") -> None:
+    match update.item:
+        case None:
+            print(printable(update.text), end="", flush=True)
+        case {"type": "message"}:
             print()
-        case {"type": "response.output_item.done", "item": {"name": name, "arguments": arguments}}:
+        case {"name": name, "arguments": arguments}:
             print(printable(f"  → {name}({arguments!s:.200})"))
-        case {
-            "type": "response.output_item.done",
-            "item": {"type": "function_call_output", "output": output},
-        }:
+        case {"type": "function_call_output", "output": output}:
             print(printable(f"  ← {as_text(output):.200}"))
 
 
-def _show_sources(response: Json) -> None:
-    others = dict(response.get("custom_outputs") or {})
-    citations = others.get("citations")
-    if isinstance(citations, list) and all(isinstance(citation, dict) for citation in citations):
+def _show_sources(answer: "Answer") -> None:
+    others = dict(answer.custom_outputs)
+    if isinstance(others.get("citations"), list):
         del others["citations"]
-        for number, citation in enumerate(citations, start=1):
-            source = citation.get("document_uri") or citation.get("doc_uri") or as_text(citation)
-            print(printable(f"{'' if number > 1 else chr(10)}[{number}] {source}"))
+    for number, citation in enumerate(answer.citations, start=1):
+        source = citation.uri or citation.title or citation.text[:200]
+        print(printable(f"{'' if number > 1 else chr(10)}[{number}] {source}"))
     if others:
         print(printable(f"\ncustom_outputs: {as_text(others):.2000}"))
