@@ -110,7 +110,9 @@ async def _rate(judge: Judge, row: Hearing) -> Rating | dict[str, Rating]:
     try:
         return await judge.rate(row)
     except NothingToJudgeError as error:
-        return Rating("not_scored", str(error), lacks="evidence")
+        # An expectation that went unchecked is named in the overall result. An agent need not retrieve, though.
+        is_owed = judge.needs and judge.name != "context_sufficiency"
+        return Rating("not_scored", str(error), lacks=None if is_owed else "evidence")
     except Exception as error:
         # A local model that cannot be loaded would fail every row alike.
         if judge.uses_panel and isinstance(error, RoadsteadError):

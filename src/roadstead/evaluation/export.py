@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from roadstead.core.errors import bad_request
 from roadstead.core.items import Json, as_text
 from roadstead.core.jsonio import dumps
 
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# Text that already has the guard gets another, so that taking one off always gives the text back.
+_FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
 
 
 def check_destination(path: Path) -> None:
@@ -51,9 +53,12 @@ def _grid(records: Sequence[Json]) -> list[list[Any]]:
 
 
 def _inert(cell: Any) -> Any:
-    if isinstance(cell, str) and (cell.startswith(("\t", "\r")) or cell.lstrip().startswith(_FORMULA_STARTS)):
-        return f"'{cell}"
-    return cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    """A cell of a CSV file that was written here, as it was before."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def _csv(records: Sequence[Json]) -> bytes:

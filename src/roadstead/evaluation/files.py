@@ -12,12 +12,14 @@ from typing import Any
 
 from roadstead.core.errors import bad_request
 from roadstead.evaluation.cases import REQUEST_COLUMNS, Unreadable, column_name
+from roadstead.evaluation.export import unguarded
 from roadstead.evaluation.values import plain
 
 MAX_BYTES = 512 * 2**20
 _MAX_YAML_VALUES = 5_000_000
 # How far down a sheet the header may stand, under a title.
 _HEADER_ROWS = 20
+_RESULTS_COLUMN = "response/overall_assessment/rating"
 _NO_HEADER = "no header names a `request` column"
 
 
@@ -132,10 +134,13 @@ def _csv(content: bytes) -> list[Any]:
     lines.seek(0)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        return list(_table(reader))
+        rows = list(reader)
     except csv.Error as error:
         # Past a stray quotation mark there is no telling where rows end.
         raise ValueError(f"a quotation mark is out of place at or before line {reader.line_num}") from error
+    if rows and _RESULTS_COLUMN in rows[0]:
+        rows = [list(map(unguarded, row)) for row in rows]
+    return list(_table(rows))
 
 
 def _excel(content: bytes) -> list[Any]:

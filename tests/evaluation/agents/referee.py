@@ -1,0 +1,2 @@
+def predict(messages):
+    return '{"rationale": "Served.", "result": "yes"}'
