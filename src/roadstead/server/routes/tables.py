@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from roadstead.core.jsonio import dumps
+from roadstead.server.auditing import READ_ONLY
 from roadstead.server.dependencies import Admin, Parts
 from roadstead.store.sql import run_query
 
@@ -21,6 +22,6 @@ class Rows(BaseModel):
     rows: list[list[Any]]
 
 
-@router.post("/sql", response_model=Rows)
+@router.post("/sql", response_model=Rows, openapi_extra=READ_ONLY)
 async def sql(body: Query, _: Admin, services: Parts) -> Response:
     return Response(dumps(await run_query(services.database, body.query)), media_type="application/json")
