@@ -146,6 +146,7 @@ def queries(writer):
         "a page 20 days back": {"cursor": f"{now - 20 * DAY_MS}-0"},
         "errors": {"status": "error"},
         "a rare status": {"status_code": 504},
+        "errors of real traffic": {"status": "error", "include_tests": False},
         "a version": {"version": "v2"},
         "a user": {"user": "user-77"},
         "a user with no turns": {"user": "nobody"},

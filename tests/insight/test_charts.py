@@ -100,6 +100,15 @@ def test_ratings_and_judges_scores_are_charted_apart(desk):
     assert (sum(first["counts"]), sum(first["sums"])) == (len(given), given.count("positive"))
 
 
+def test_no_rating_of_a_test_turn_counts_in_any_range(desk):
+    for since in range(START - HOUR, START + 19 * HOUR, HOUR + 420_000):
+        for length in (HOUR, 7 * HOUR, 900 * HOUR):
+            found = chart(desk, "ratings", since=since, until=since + length)
+            rows = between(production(desk), found["start"], found["start"] + found["step"] * found["count"])
+            counted = sum(sum(series["counts"]) for series in found["series"])
+            assert counted == sum(row.id in desk.ratings for row in rows)
+
+
 def test_refused_calls_are_shown(desk):
     for _ in range(3):
         assert desk.server.invoke("desk", {"input": "hi"}, desk.server.client("wrong")).status_code == 401

@@ -35,6 +35,7 @@ def expected(desk, **filters):
         "user": lambda row, user: user in (row.requester, row.user_id),
         "conversation": lambda row, talk: row.conversation_id == talk,
         "origin": lambda row, origin: row.origin == origin,
+        "include_tests": lambda row, _: row.origin not in ("evaluation", "rehearsal"),
         "rating": lambda row, rating: desk.ratings.get(row.id) == rating,
         "since": lambda row, since: row.started_at >= since,
         "until": lambda row, until: row.started_at < until,
@@ -96,6 +97,11 @@ def test_any_mix_of_filters_equals_reading_every_turn(desk):
         assert listed(desk, limit=max(3, min(200, len(wanted) // 3)), **filters) == wanted, filters
         sizes.append(len(wanted))
     assert sum(map(bool, sizes)) > 20
+
+
+def test_evaluations_and_rehearsals_can_be_left_out(desk):
+    filters = {"status": "error", "include_tests": False}
+    assert [] != listed(desk, **filters) == expected(desk, **filters) != expected(desk, status="error")
 
 
 def test_a_quoted_phrase_keeps_its_order(desk):

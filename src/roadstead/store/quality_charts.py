@@ -4,14 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, func, literal_column, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Text, cast, func, literal_column, select
 
 from roadstead.core.jsonio import loads
+from roadstead.store import blocks
 from roadstead.store.assessments import SourceType
+from roadstead.store.block_tables import turn_tallies
 from roadstead.store.periods import HOUR_MS, TEST_ORIGINS, Periods
 from roadstead.store.review_tables import assessments
 from roadstead.store.tables import refusals, turns
 
+# How finely a step is cut, to tell the times that had test turns from those that had none.
+SLICES_PER_STEP = 12
 _VERDICTS = {"yes": 1, "pass": 1, "true": 1, "positive": 1, "no": 0, "fail": 0, "false": 0, "negative": 0}
 
 
@@ -87,9 +91,7 @@ def _counted(
     *columns: ColumnElement[Any],
 ) -> list[Any]:
     """The step, the version, the columns, and how many assessments have them."""
-    # Written out, since PostgreSQL cannot tell that two bound expressions are the same.
-    step: ColumnElement[int] = literal_column(f"(turn_started_at - {periods.start:d}) / {periods.step:d}")
-    keys = (step, assessments.c.version_id, *columns)
+    keys = (_place(periods.start, periods.step), assessments.c.version_id, *columns)
     query = select(*keys, func.count()).where(
         assessments.c.endpoint_id == endpoint_id,
         assessments.c.is_current,
@@ -97,6 +99,39 @@ def _counted(
         which,
     )
     if not with_tests:
-        origin = select(turns.c.origin).where(turns.c.id == assessments.c.turn_id).scalar_subquery()
-        query = query.where(origin.not_in(TEST_ORIGINS))
+        query = query.where(_is_not_of_a_test(connection, endpoint_id, periods))
     return list(connection.execute(query.group_by(*keys)).all())
+
+
+def _is_not_of_a_test(connection: Connection, endpoint_id: str, periods: Periods) -> ColumnElement[bool]:
+    """Looking up a turn costs far more than counting its assessment, so it is done only near test turns."""
+    length = periods.step // SLICES_PER_STEP
+    slices: set[int] = set()
+    for earliest, latest in _times_of_tests(connection, endpoint_id, periods):
+        first, last = max(earliest, periods.start), min(latest, periods.end - 1)
+        slices.update(range((first - periods.start) // length, (last - periods.start) // length + 1))
+    origin = select(turns.c.origin).where(turns.c.id == assessments.c.turn_id).scalar_subquery()
+    return _place(periods.start, length).not_in(sorted(slices)) | origin.not_in(TEST_ORIGINS)
+
+
+def _times_of_tests(connection: Connection, endpoint_id: str, periods: Periods) -> list[Any]:
+    """Pairs of moments. Every test turn in the range started between those of some pair."""
+    unsealed = select(func.min(turns.c.started_at + 0), func.max(turns.c.started_at + 0)).where(
+        blocks.of_endpoint(endpoint_id), turns.c.origin.in_(TEST_ORIGINS)
+    )
+    found = [
+        connection.execute(unsealed.where(blocks.within(block))).one()
+        for block in blocks.unsealed(connection)
+    ]
+    sealed = select(*turn_tallies.c["earliest", "latest"]).where(
+        turn_tallies.c.endpoint_id == endpoint_id,
+        turn_tallies.c.grain == HOUR_MS,
+        turn_tallies.c.latest >= periods.start,
+        turn_tallies.c.origin.in_(TEST_ORIGINS),
+    )
+    return [pair for pair in (*found, *connection.execute(sealed)) if pair[0] is not None]
+
+
+def _place(start: int, length: int) -> ColumnElement[int]:
+    """Written out, since PostgreSQL cannot tell that two bound expressions are the same."""
+    return literal_column(f"((turn_started_at - {start:d}) / {length:d})", BigInteger)

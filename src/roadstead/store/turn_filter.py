@@ -9,6 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, exists
 
 from roadstead.store.blocks import of_endpoint
+from roadstead.store.periods import TEST_ORIGINS
 from roadstead.store.review_tables import assessments
 from roadstead.store.tables import turn_bodies, turns
 
@@ -42,6 +43,7 @@ class TurnFilter:
     endpoint_id: str | None = None
     version_id: str | None = None
     origin: str | None = None
+    with_tests: bool = True
     conversation_id: str | None = None
     parent_id: str | None = None
     client_request_id: str | None = None
@@ -70,6 +72,8 @@ class TurnFilter:
         for name in _EQUAL:
             if (value := getattr(self, name)) is not None:
                 wanted.append(of_endpoint(value) if name == "endpoint_id" else turns.c[name] == value)
+        if not self.with_tests:
+            wanted.append(turns.c.origin.not_in(TEST_ORIGINS))
         if self.outcome:
             wanted.append(_OUTCOMES[self.outcome])
         if self.user is not None:

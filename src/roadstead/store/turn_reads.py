@@ -1,5 +1,6 @@
 """Reading stored turns back."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from roadstead.store.tables import endpoints, turn_bodies, turns, versions
 from roadstead.store.turn_filter import outcome_of
 
 PREVIEW_CHARS = 300
+_FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.MULTILINE)
 
 
 def load_turn(connection: Connection, turn_id: str) -> dict[str, Any] | None:
@@ -23,11 +25,10 @@ def summaries(
     connection: Connection, which: ColumnElement[bool], chars: int = PREVIEW_CHARS
 ) -> list[dict[str, Any]]:
     """Newest first, with the beginnings of their texts and a count of their ratings."""
-    texts = [
-        func.substr(turn_bodies.c[name], 1, chars).label(name) for name in ("question", "answer", "error")
-    ]
+    texts = [func.substr(turn_bodies.c[name], 1, chars).label(name) for name in ("question", "answer")]
+    names = versions.c.name.label("version"), endpoints.c.live_name.label("endpoint")
     query = (
-        select(turns, *texts, versions.c.name.label("version"), endpoints.c.live_name.label("endpoint"))
+        select(turns, *texts, turn_bodies.c.error, *names)
         .outerjoin(turn_bodies, turn_bodies.c.turn_id == turns.c.id)
         .outerjoin(versions, versions.c.id == turns.c.version_id)
         .outerjoin(endpoints, endpoints.c.id == turns.c.endpoint_id)
@@ -36,6 +37,7 @@ def summaries(
     found = {
         row["id"]: {
             **row,
+            "error": row["error"] and _cause(row["error"])[:chars],
             "outcome": outcome_of(row["status_code"]),
             "flags": row["flags"].split(",") if row["flags"] else [],
             "positive": 0,
@@ -50,6 +52,11 @@ def summaries(
         if rating and is_current:
             found[turn_id][rating] += 1
     return list(found.values())
+
+
+def _cause(error: str) -> str:
+    """A traceback says what went wrong only after its last frame."""
+    return _FRAME.split(error)[-1].strip()
 
 
 def all_versions(connection: Connection, endpoint_id: str) -> Sequence[Any]:

@@ -11,7 +11,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from roadstead.core.errors import RoadsteadError, not_found
+from roadstead.core.items import Json
+from roadstead.core.jsonio import loads
 from roadstead.core.levels import Level
+from roadstead.review.transcripts import output_of
 from roadstead.server.dependencies import Caller, Managed, Parts
 from roadstead.store import assessments, turn_reads
 from roadstead.store.catalog import Endpoint
@@ -53,6 +56,7 @@ class TurnQuery(BaseModel, extra="forbid"):
     user: Words = None
     rating: Rating | None = None
     origin: Words = None
+    include_tests: bool = Field(True, description="List rehearsals and evaluations too.")
     conversation: Words = None
     client_request_id: Words = None
     since: Moment = 0
@@ -109,6 +113,7 @@ class StoredTurn(TurnFacts):
     request: str
     response: str
     trace: str | None
+    output: list[Json] = Field(description="The response as Responses items, whatever its format.")
 
 
 class TurnAssessment(BaseModel, from_attributes=True):
@@ -160,7 +165,7 @@ async def get_turn(turn_id: str, endpoint: Managed, services: Parts) -> StoredTu
     turn = await services.database.read(lambda connection: turn_reads.load_turn(connection, turn_id))
     if turn is None or turn["endpoint_id"] != endpoint.id:
         raise _no_such_turn(endpoint, turn_id)
-    return StoredTurn(**turn)
+    return StoredTurn(**turn, output=output_of(turn["format"], loads(turn["response"])))
 
 
 @router.get("/turns/{turn_id}/context")
@@ -197,6 +202,7 @@ def _page(connection: Connection, endpoint: Endpoint, query: TurnQuery) -> TurnP
         endpoint_id=endpoint.id,
         version_id=_version_id(connection, endpoint, query.version) if query.version else None,
         origin=query.origin or None,
+        with_tests=query.include_tests,
         conversation_id=query.conversation or None,
         client_request_id=query.client_request_id or None,
         status_code=query.status_code,
