@@ -15,6 +15,7 @@ import {
   MOST_LINES,
   PERCENTILES,
   type Percentile,
+  rankOf,
 } from "./DashboardCharts";
 import { REAL_TRAFFIC, VersionChoice } from "./Filters";
 import {
@@ -108,7 +109,7 @@ interface TotalsProps {
 function Totals({ of: { total, ratings }, percentile, turnsWith }: TotalsProps) {
   const rated = totalOf(ratings);
   const bad = rated.count - sum(ratings.flatMap((one) => one.sums));
-  const rank = percentile === "p50" ? "median" : `${PERCENTILES[percentile]} percentile`;
+  const rank = rankOf(percentile);
   return (
     <div className="stats">
       <Stat

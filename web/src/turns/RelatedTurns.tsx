@@ -5,7 +5,7 @@ import { Link, useLocation } from "react-router";
 import { Card } from "../ui/Layout";
 import { Loaded } from "../ui/States";
 import { turnPath, turnsPath } from "./address";
-import { Outcome, questionOf, Ratings, type Turn } from "./marks";
+import { Outcome, questionOf, Ratings, resultOf, type Turn } from "./marks";
 import { findTurns } from "./queries";
 
 const EACH_WAY = 20;
@@ -47,13 +47,18 @@ export function LinkedTurns({ title, turns }: { title: string; turns: Turn[] }) 
   );
 }
 
+/** Within its list only: `scrollIntoView` would move the page too. */
+function centre(item: HTMLLIElement | null) {
+  item?.parentElement?.scrollTo(0, item.offsetTop - item.parentElement.clientHeight / 2);
+}
+
 /** Without a `current` turn, they are other endpoints' turns. */
 function TurnLinks({ label, turns, current }: { label: string; turns: Turn[]; current?: Turn }) {
   const { state } = useLocation();
   return (
     <ol className="turn-links" aria-label={label}>
       {turns.map((turn) => (
-        <li key={turn.id}>
+        <li key={turn.id} ref={turn.id === current?.id ? centre : undefined}>
           <Link
             to={turnPath(turn)}
             state={current && state}
@@ -66,7 +71,7 @@ function TurnLinks({ label, turns, current }: { label: string; turns: Turn[]; cu
                 {questionOf(turn)}
               </span>
               <span className="truncate muted small-text" dir="auto">
-                {turn.answer || turn.error}
+                {resultOf(turn)}
               </span>
             </span>
             {turn.outcome !== "ok" && <Outcome turn={turn} />}

@@ -11,6 +11,7 @@ import "./trace.css";
 
 // Browsers limit how often a page may change its address, and a held key selects many spans a second.
 const SETTLE_MS = 300;
+const FEW_SPANS = 16;
 
 interface TraceViewProps {
   /** An MLflow trace, as a JSON text or its value. */
@@ -123,7 +124,7 @@ function Spans({
       {rows.length === 0 ? (
         <Empty title="No span holds that text" icon={SearchX} />
       ) : (
-        <div className="trace-panes">
+        <div className={spans.length > FEW_SPANS ? "trace-panes tall" : "trace-panes"}>
           <Waterfall
             {...{ rows, selected, folded }}
             duration={trace.duration}

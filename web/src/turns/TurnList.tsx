@@ -4,7 +4,7 @@ import { formatDuration, formatNumber } from "../ui/format";
 import { Badge } from "../ui/Layout";
 import { Time } from "../ui/Time";
 import { turnPath, turnsPath } from "./address";
-import { Outcome, originOf, questionOf, Ratings, type Turn, userOf } from "./marks";
+import { Outcome, originOf, questionOf, Ratings, resultOf, type Turn, userOf } from "./marks";
 
 interface ListProps {
   turns: Turn[];
@@ -82,7 +82,7 @@ function Row({ turn, terms }: { turn: Turn; terms?: RegExp }) {
           <Marked text={questionOf(turn)} terms={terms} />
         </Link>
         <span className={isFailed ? "truncate failed" : "truncate muted"} dir="auto">
-          <Marked text={(isFailed ? turn.error : turn.answer) ?? ""} terms={terms} />
+          <Marked text={resultOf(turn)} terms={terms} />
         </span>
       </td>
       <td className="turn-marks">

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
-import { ArrowLeft, Braces, Download, ListTree } from "lucide-react";
-import { useCallback, useMemo } from "react";
+import { ArrowDown, ArrowLeft, Braces, Download, ListTree } from "lucide-react";
+import { useCallback, useMemo, useRef } from "react";
 import { Link, useLocation, useNavigate, useParams } from "react-router";
 import { api, type Schemas, unwrap } from "../api/client";
 import { decoded, objectOf } from "../api/json";
@@ -30,6 +30,7 @@ export function TurnPage() {
   const { name } = useEndpoint();
   const { id = "" } = useParams();
   const { state } = useLocation();
+  const traceBox = useRef<HTMLDivElement>(null);
   const query = useQuery({
     queryKey: ["turns", name, "one", id],
     queryFn: async () => {
@@ -54,7 +55,16 @@ export function TurnPage() {
                 <Card
                   title="Turn"
                   description={formatTime(turn.started_at)}
-                  actions={<Outcome turn={turn} />}
+                  actions={
+                    <>
+                      <Outcome turn={turn} />
+                      {stored.trace && (
+                        <Button small icon={ArrowDown} onClick={() => goTo(traceBox.current)}>
+                          Trace
+                        </Button>
+                      )}
+                    </>
+                  }
                 >
                   <Exchange stored={stored} turn={turn} />
                 </Card>
@@ -67,12 +77,19 @@ export function TurnPage() {
                 <Assessments assessments={assessments} />
               </div>
             </div>
-            <Trace id={turn.id} trace={stored.trace} />
+            <div ref={traceBox}>
+              <Trace id={turn.id} trace={stored.trace} />
+            </div>
           </div>
         )}
       </Loaded>
     </div>
   );
+}
+
+function goTo(traceBox: HTMLElement | null) {
+  traceBox?.scrollIntoView();
+  traceBox?.querySelector<HTMLElement>("[role=tree]")?.focus({ preventScroll: true });
 }
 
 function Exchange({ stored, turn }: { stored: Stored; turn: Turn }) {
@@ -92,11 +109,16 @@ function Exchange({ stored, turn }: { stored: Stored; turn: Turn }) {
       {(!isFailed || stored.output.length > 0) && <AnswerView answer={answer} />}
       {isFailed && (
         <div className="stack tight">
-          <strong className="failed">
+          <strong>
             Failed with status {turn.status_code}
             {turn.error_code && ` (${turn.error_code})`}
           </strong>
-          {stored.error && <Code wrap text={stored.error} label="Copy the error" />}
+          {turn.error && <p className="notice bad pre-wrap">{turn.error}</p>}
+          {stored.error && stored.error.trim() !== turn.error && (
+            <Fold icon={ListTree} title="The whole error">
+              <Code text={stored.error} label="Copy the error" />
+            </Fold>
+          )}
         </div>
       )}
       {turn.outcome === "ok" && stored.error && <Notice tone="warn">{stored.error}</Notice>}

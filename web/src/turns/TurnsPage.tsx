@@ -1,5 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ChevronLeft, ChevronRight, MessagesSquare, RefreshCw, SearchX } from "lucide-react";
+import { useRef } from "react";
 import { Link, useLocation } from "react-router";
 import { useEndpoint } from "../endpoints/queries";
 import { Button } from "../ui/Button";
@@ -29,6 +30,11 @@ export function TurnsPage() {
   });
   const isNarrowed = Object.keys(asked).length > 0 || range.time !== "";
   const isGrouped = address.get("group") !== "none";
+  const list = useRef<HTMLDivElement>(null);
+  function toTop() {
+    scrollTo(0, 0);
+    list.current?.focus({ preventScroll: true });
+  }
   const count = query.data?.turns.length;
   return (
     <div className="stack">
@@ -50,7 +56,7 @@ export function TurnsPage() {
           />
           <Button small variant="ghost" icon={RefreshCw} label="Refresh" onClick={() => query.refetch()} />
         </div>
-        <div aria-busy={query.isPlaceholderData}>
+        <div ref={list} tabIndex={-1} aria-busy={query.isPlaceholderData}>
           <Loaded query={query}>
             {({ turns }) =>
               turns.length > 0 ? (
@@ -71,13 +77,13 @@ export function TurnsPage() {
           </Loaded>
         </div>
       </Card>
-      <Paging next={query.isPlaceholderData ? null : query.data?.next_cursor} />
+      <Paging onTurn={toTop} next={query.isPlaceholderData ? null : query.data?.next_cursor} />
     </div>
   );
 }
 
 /** Cursors lead only to older turns, so the way back is kept in the browser's history entry. */
-function Paging({ next }: { next?: string | null }) {
+function Paging({ next, onTurn }: { next?: string | null; onTurn: () => void }) {
   const { search, state } = useLocation();
   const { cursor = "", ...filters } = Object.fromEntries(new URLSearchParams(search));
   const trail: string[] = state?.trail ?? [];
@@ -86,7 +92,7 @@ function Paging({ next }: { next?: string | null }) {
     className: "button",
     to: { search: searchOf({ ...filters, cursor: to }) },
     state: { trail: way },
-    onClick: () => scrollTo(0, 0),
+    onClick: onTurn,
   });
   return (
     <nav className="row end" aria-label="Pages">

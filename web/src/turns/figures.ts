@@ -17,8 +17,8 @@ export interface VersionFigures extends Omit<Schemas["VersionTraffic"], "version
   scores: Score[];
 }
 
-// A rate over a handful of turns is mostly noise, so rates are drawn in at most this many steps.
-const MOST_RATE_STEPS = 32;
+// A rate over a handful of turns is mostly noise, and bars need room, so both take wider steps.
+const MOST_WIDE_STEPS = 32;
 
 export async function loadFigures(name: string, range: Range, signal: AbortSignal) {
   // One end for all three, so that their steps are the same.
@@ -66,16 +66,16 @@ export function totalOf(scores: Score[]): { count: number; mean: number | null }
 }
 
 /** Neighbouring steps, in runs of equal length. */
-export function rateSteps<T>(steps: T[]): T[][] {
-  const length = Math.ceil(steps.length / MOST_RATE_STEPS);
+export function wideSteps<T>(steps: T[]): T[][] {
+  const length = Math.ceil(steps.length / MOST_WIDE_STEPS);
   return Array.from({ length: Math.ceil(steps.length / length) }, (_, index) =>
     steps.slice(index * length, (index + 1) * length),
   );
 }
 
 export function rates(parts: number[], wholes: number[]): (number | null)[] {
-  const totals = rateSteps(wholes).map(sum);
-  return rateSteps(parts).map((run, index) => ratio(sum(run), totals[index] ?? 0));
+  const totals = wideSteps(wholes).map(sum);
+  return wideSteps(parts).map((run, index) => ratio(sum(run), totals[index] ?? 0));
 }
 
 /** What the judges measure, and whether each is a pass rate in every version. */

@@ -11,6 +11,7 @@ export const ORIGINS: Record<string, string> = {
   api: "API",
   review: "Review app",
   mcp: "MCP",
+  teams: "Teams",
   evaluation: "Evaluation",
   rehearsal: "Rehearsal",
 };
@@ -47,6 +48,13 @@ export function originOf(turn: Turn): string {
 
 export function userOf(turn: Turn): string {
   return turn.user_id ?? turn.requester;
+}
+
+const MARKDOWN_MARKS = /\*\*|`+|^#+ |^[|: -]*-[|: -]*$/gm;
+
+/** For one line of a list: the error, or the answer without its loudest Markdown. */
+export function resultOf(turn: Turn): string {
+  return turn.outcome === "error" ? (turn.error ?? "") : (turn.answer ?? "").replace(MARKDOWN_MARKS, "");
 }
 
 export function questionOf(turn: Turn): string {
