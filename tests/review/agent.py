@@ -47,6 +47,8 @@ class Harbour(mlflow.pyfunc.ResponsesAgent):
                     self.create_function_call_output_item("call-1", "nine crowns"),
                 ):
                     yield {"type": "response.output_item.done", "item": item}
+            case "chart":
+                text, extra = RICH, {"custom_outputs": {"visualization_hints": {"chart_type": "bar"}}}
             case "annotate":
                 annotations = [{"type": "url_citation", "url": "tides.md", "title": "Tides"}] * 2
             case "cite":

@@ -1,8 +1,6 @@
 import pytest
 
-from tests.review.reviewing import AGENT, ReviewServer
-
-UNHURRIED = {f"ROADSTEAD_REVIEW_{what}_PER_MINUTE": "10000" for what in ("ENTRIES", "MESSAGES", "RATINGS")}
+from tests.review.reviewing import AGENT, UNHURRIED, ReviewServer
 
 
 @pytest.fixture(scope="package")

@@ -7,6 +7,7 @@ from tests.support.server import Server
 
 AGENT = Path(__file__).with_name("agent.py")
 OWNER = "/api/v1/endpoints/agent/review"
+UNHURRIED = {f"ROADSTEAD_REVIEW_{what}_PER_MINUTE": "10000" for what in ("ENTRIES", "MESSAGES", "RATINGS")}
 FEES = "A visitor berth costs 3 crowns per metre."
 TIDES = "High water comes 50 minutes later each day."
 

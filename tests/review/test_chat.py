@@ -101,6 +101,12 @@ def test_sources_come_from_citations_annotations_or_the_retriever(server, messag
     assert [(source["uri"], source["title"], source["text"]) for source in sources] == expected
 
 
+def test_custom_outputs_are_shown_only_for_a_chart(server):
+    guest = server.guest()
+    assert guest.ask("chart")["charted"] == {"visualization_hints": {"chart_type": "bar"}}
+    assert guest.ask('cite ["fees.md"]')["charted"] == {}
+
+
 def test_japanese_emoji_half_an_emoji_and_nul_are_answered(server):
     guest = server.guest()
     assert guest.ask("say 港 ⚓🙂 \ud83d \0")["question"].startswith("say 港 ⚓🙂 \ufffd")

@@ -67,7 +67,7 @@ def recent_ratings(connection: Connection, endpoint_id: str, limit: int) -> Rece
         assessments.c.rating.is_not(None),
     )
     totals = select(assessments.c.rating, func.count()).where(*rated).group_by(assessments.c.rating)
-    counts = {"positive": 0, "negative": 0} | {rating: n for rating, n in connection.execute(totals)}
+    counts = {"positive": 0, "negative": 0} | {row[0]: row[1] for row in connection.execute(totals)}
     newest = select(assessments.c.seq).where(*rated).order_by(assessments.c.seq.desc()).limit(limit)
     latest = (
         select(assessments, func.substr(turn_bodies.c.question, 1, 200).label("question"))

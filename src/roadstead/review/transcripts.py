@@ -35,6 +35,8 @@ class ReviewedTurn(BaseModel):
     # Responses items, whatever format the turn had.
     output: list[Json]
     sources: list[Source]
+    # The agent's custom outputs, only where they ask for a chart.
+    charted: Json
     status: Status
     own: OwnRatings
 
@@ -43,16 +45,15 @@ def reviewed_turn(connection: Connection, turn_id: str, reviewer: str) -> Review
     turn = _stored(connection, turn_id)
     reply = loads(turn["response"])
     output = output_of(turn["format"], reply)
-    custom_outputs = reply.get("custom_outputs")
+    custom_outputs = given if isinstance(given := reply.get("custom_outputs"), dict) else {}
     is_free_form = turn["format"] == "json"
     return ReviewedTurn(
         id=turn_id,
         started_at=turn["started_at"],
         question=turn["request"] if is_free_form else turn["question"] or "",
         output=output,
-        sources=sources_of(
-            output, custom_outputs if isinstance(custom_outputs, dict) else None, turn["trace"]
-        ),
+        sources=sources_of(output, custom_outputs, turn["trace"]),
+        charted=custom_outputs if "visualization_hints" in custom_outputs else {},
         status=_STATUSES.get(turn["status_code"], "failed"),
         own=own_ratings(connection, turn_id, reviewer),
     )

@@ -90,9 +90,16 @@ export function AnswerForm({ questions, draft, isSaving, onEdit, onSave }: Answe
         <Button type="submit" variant="primary" busy={isSaving}>
           Save and continue
         </Button>
-        <p className="muted small-text wide-only">
-          <kbd>1</kbd>–<kbd>9</kbd> choose · <kbd>Ctrl</kbd> <kbd>Enter</kbd> save · <kbd>N</kbd> next ·{" "}
-          <kbd>P</kbd> previous
+        <p className="row muted small-text wide-only">
+          <span>
+            <kbd>1</kbd>–<kbd>9</kbd> choose
+          </span>
+          <span>
+            <kbd>Ctrl+Enter</kbd> save
+          </span>
+          <span>
+            <kbd>N</kbd> <kbd>P</kbd> next, previous
+          </span>
         </p>
       </div>
     </form>

@@ -2,7 +2,7 @@ import { useQuery, useQueryClient } from "@tanstack/react-query";
 import { MessagesSquare, RotateCcw } from "lucide-react";
 import { useEffect, useEffectEvent } from "react";
 import { useNavigate, useParams } from "react-router";
-import { api, type Schemas, unwrap } from "../api/client";
+import { api, hasStatus, type Schemas, unwrap } from "../api/client";
 import { Composer } from "../chat/Composer";
 import { answerText } from "../chat/items";
 import { Markdown } from "../chat/Markdown";
@@ -58,7 +58,9 @@ export function ChatPage() {
     <>
       <Transcript turnCount={turns.length}>
         {turns.length === 0 && (conversation.isLoading ? <Loading /> : !conversation.error && <Greeting />)}
-        {conversation.error && <ErrorState error={conversation.error} retry={conversation.refetch} />}
+        {conversation.error && !hasStatus(conversation.error, 401) && (
+          <ErrorState error={conversation.error} retry={conversation.refetch} />
+        )}
         {turns.map((turn, index) => (
           <Exchange
             key={`${conversationId ?? chat.id}/${index}`}

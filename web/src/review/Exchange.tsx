@@ -7,13 +7,13 @@ import type { Turn } from "../chat/useConversation";
 import { SourceRating } from "./Rating";
 
 /** The sources are the server's, so that a mark on the second one means the same to both. */
-export function turnOf({ id, question, output, status, sources }: Schemas["ReviewedTurn"]): Turn {
+export function turnOf({ id, question, output, status, sources, charted }: Schemas["ReviewedTurn"]): Turn {
   return {
     id,
     status,
     output,
     input: [userMessage(question)],
-    customOutputs: { citations: sources },
+    customOutputs: { ...charted, citations: sources },
     error: "The agent could not finish this answer.",
   };
 }

@@ -91,7 +91,11 @@ export function AnswerRating({ turn, text }: { turn: Stored; text: string }) {
         >
           {hasDetails ? "Edit details" : "Add details"}
         </Button>
-        {text && <CopyButton text={text} label="Copy answer" />}
+        {text && (
+          <span className="wide-only">
+            <CopyButton text={text} label="Copy answer" />
+          </span>
+        )}
         <span className="muted small-text" role="status">
           {change.isSuccess && "Saved"}
         </span>

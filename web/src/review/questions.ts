@@ -5,7 +5,7 @@ export type Question = Schemas["Question"];
 const PASS_FAIL: Record<string, string> = { positive: "Pass", negative: "Fail" };
 
 export function answerLabel(question: Question, value: unknown): string {
-  if (Array.isArray(value)) return value.join("\n");
+  if (Array.isArray(value)) return value.join(" · ");
   return (question.kind === "pass_fail" && PASS_FAIL[String(value)]) || String(value);
 }
 

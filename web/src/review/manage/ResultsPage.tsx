@@ -130,7 +130,7 @@ function Results({ name, queue }: QueueProps) {
     <Loaded query={query}>
       {({ questions, progress, items }) => (
         <>
-          <div className="grid">
+          <div className="grid review-tallies">
             {questions
               .filter(({ question }) => question.kind !== "text" && question.kind !== "facts")
               .map((result) => (
