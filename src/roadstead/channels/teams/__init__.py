@@ -1,0 +1,1 @@
+"""Microsoft Teams and the other Bot Framework channels. Only `activities` and `connector` need the extra."""
