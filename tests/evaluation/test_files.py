@@ -51,6 +51,7 @@ def test_every_kind_of_file_gives_the_same_cases(name, tmp_path):
         ("a.xlsx", b"request", "not an .xlsx"),
         ("a.parquet", b"request", "cannot be read"),
         ("a.json", b"[{", "cannot be read"),
+        ("a.jsonl", b"[\n{}\n]", "a JSON array"),
         ("a.txt", b"", "endings"),
     ],
 )
@@ -62,6 +63,14 @@ def test_an_unreadable_file_is_refused_with_its_cause(name, content, message):
 def test_a_broken_line_costs_only_its_row():
     cases = cases_from(parse_rows(b'{"request": "a"}\n{"request\n\n{"request": "b"}', "a.jsonl"))
     assert [case.question or case.problem[:6] for case in cases] == ["a", "Line 2", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", b"```csv\nrequest\nFee?\n```\n"), ("a.jsonl", b'```\n# Fees\n{"request": "Fee?"},\n```')],
+)
+def test_fences_and_comments_are_not_rows(name, content):
+    assert parse_rows(content, name) == [{"request": "Fee?"}]
 
 
 def test_exported_cells_are_never_formulas(evaluate, tmp_path):

@@ -54,9 +54,11 @@ def _lines(content: bytes, newline: str | None) -> io.StringIO:
 def _json_lines(content: bytes) -> list[Any]:
     rows: list[Any] = []
     for number, line in enumerate(_lines(content, None), start=1):
+        if number == 1 and line.lstrip().startswith("["):
+            raise ValueError("it holds a JSON array, not an object on each line. End its name with .json")
         try:
-            if line.strip():
-                row = json.loads(line)
+            if line.strip() and not line.lstrip().startswith(("#", "//", "```")):
+                row = json.loads(line.rstrip().removesuffix(","))
                 rows.append(row if isinstance(row, dict) else Unreadable(f"Line {number} is not an object."))
         except (ValueError, RecursionError) as error:
             rows.append(Unreadable(f"Line {number} is not valid JSON: {getattr(error, 'msg', 'too deep')}."))
@@ -210,7 +212,8 @@ def _table(rows: Iterable[list[Any]]) -> Iterator[Any]:
         filled = [cell is not None and bool(str(cell).strip()) for cell in row]
         if any(filled[len(names) :]):
             yield Unreadable(f"Row {number} of the file has more cells than the header. Is a quote missing?")
-        elif any(filled) and row != header:
+        # The fence is what ends a table that was copied from a chat.
+        elif any(filled) and row not in (header, ["```"]):
             cells = [*row, *[""] * (len(names) - len(row))]
             yield {name: cell for name, cell in zip(names, cells, strict=False) if name}
 
