@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import httpx
+import pytest
 
 from tests.demo.running import Demo
 from tests.support.server import Server, wait_for
@@ -20,7 +21,10 @@ def on_a_terminal(server):
 
     def read(pattern):
         while not (match := re.search(pattern, printed.decode(errors="replace"))):
-            printed.extend(os.read(ours, 4096))
+            try:
+                printed.extend(os.read(ours, 4096))
+            except OSError:
+                pytest.fail(f"the server ended:\n{printed.decode(errors='replace')}")
         return match
 
     command = [*server.arguments, "--port", "0"]

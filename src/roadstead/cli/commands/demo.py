@@ -19,7 +19,7 @@ def demo(
     host: str | None = None,
     port: int | None = None,
     data: Path | None = None,
-    open: bool = True,
+    no_open: bool = False,
 ) -> None:
     """Serve an example agent that answers from sample documents. It needs no key and no download.
 
@@ -28,7 +28,7 @@ def demo(
         host: The address to listen on (127.0.0.1).
         port: The port (8400).
         data: The folder for the database, logs and keys (~/.roadstead/data).
-        open: Open the playground in a browser, when run in a terminal.
+        no_open: Do not open the playground in a browser.
     """
     from roadstead.cli import node
 
@@ -44,7 +44,7 @@ def demo(
         example={"input": "What does a visitor berth cost?"},
         set_up=_index_documents,
         is_demo=True,
-        opens_browser=open,
+        opens_browser=not no_open,
     )
 
 
