@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - deployment.yaml
+  - service.yaml
+  - scaling.yaml
+images:
+  - name: roadstead
+    newName: registry.example.com/roadstead
+    newTag: 0.1.0
