@@ -1,14 +1,11 @@
 """Serve, log, review and evaluate MLflow agents on your own machines."""
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from roadstead.evaluation.api import evaluate as evaluate
+import importlib
+from typing import Any
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> Any:
     # Every command and every worker imports this package, and most never evaluate.
     if name == "evaluate":
-        from roadstead.evaluation.api import evaluate
-
-        return evaluate
+        return importlib.import_module("roadstead.evaluation.api").evaluate
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

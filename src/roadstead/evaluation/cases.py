@@ -160,7 +160,7 @@ def _fill(case: Case, fields: Json) -> None:
     column = next((name for name in REQUEST_COLUMNS if name in fields), None)
     if column is None:
         raise ValueError(f"it has no `request` (its columns: {', '.join(fields) or 'none':.200})")
-    beside = {name: take(name, _nested) for name in ("custom_inputs", "history") if name in fields}
+    beside: Json = {name: take(name, _nested) for name in ("custom_inputs", "history") if name in fields}
     case.request, case.question, case.history = take(column, lambda value: _request(value, beside))
     if column == "request_raw":
         fields.pop("request", None)

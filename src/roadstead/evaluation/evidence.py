@@ -69,7 +69,8 @@ def gather(reply: Any, trace: Json | None = None, stored: Json | None = None) ->
         fields = reply if isinstance(reply, dict) else {}
     items = [] if reply is None else reply_items(reply)
     citations = stored.get("citations") or _citations(fields, items)
-    context, earlier = stored.get("retrieved_context"), []
+    context = stored.get("retrieved_context")
+    earlier: list[Json] = []
     if context is None:
         context, earlier = _context(fields, spans, citations)
     has_steps = bool(spans) or isinstance(reply, dict | list)

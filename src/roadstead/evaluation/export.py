@@ -48,7 +48,7 @@ def _writer(filename: str) -> Callable[[Sequence[Json]], bytes]:
 
 
 def _grid(records: Sequence[Json]) -> list[list[Any]]:
-    lines = [records[0].keys(), *(record.values() for record in records)] if records else []
+    lines = [list(records[0]), *(list(record.values()) for record in records)] if records else []
     return [[as_text(cell) if isinstance(cell, list | dict) else cell for cell in line] for line in lines]
 
 

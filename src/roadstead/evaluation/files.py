@@ -104,7 +104,7 @@ def _yaml(content: bytes) -> Any:
         "merge": "<<",
     }
     for tag, pattern in typed.items():
-        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$"), None)  # type: ignore[no-untyped-call]
+        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$"), None)
     try:
         value = yaml.load(_lines(content, None), Loader)
     except yaml.YAMLError as error:
@@ -219,7 +219,10 @@ def _table(rows: Iterable[list[Any]]) -> Iterator[Any]:
 
 
 def _parquet(content: bytes) -> list[Any]:
-    import pyarrow.parquet
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ValueError("Parquet needs this: pip install pyarrow") from error
 
     return list(pyarrow.parquet.ParquetFile(io.BytesIO(content)).read().to_pylist())
 
