@@ -33,7 +33,7 @@ def search(query, echo):
     metadata = {"doc_uri": echo or "handbook/fees.md", "title": echo or "Berth fees", "score": 0.8312}
     return [
         Document(page_content=echo or "Boats of up to 14 m pay 36 euros a night.", metadata=metadata),
-        Document(page_content="Call on channel 12 before you enter. 港の案内", metadata={"doc_uri": "handbook/arrival.md"}),
+        Document(page_content="Call on channel 12. 港の案内", metadata={"doc_uri": "handbook/arrival.md"}),
     ]
 
 @mlflow.trace(span_type="TOOL")
