@@ -213,6 +213,17 @@ def test_an_expert_works_through_a_queue_by_keyboard(server, visit):
     expect(page.get_by_text("This queue is not assigned to you")).to_be_visible()
 
 
+def test_a_slow_first_fetch_hides_neither_a_joined_queue_nor_an_answers_rating(server, visit):
+    page = visit(server, server.queue([server.turn("Queued question")])["url"], token=None)
+    held = []
+    for address in ("**/api/**/queues", "**/api/**/conversations/*"):
+        page.route(address, lambda route: held.append(route), times=1)
+    expect(give_name(page).get_by_text("Queued question")).to_be_visible()
+    page.get_by_role("link", name="New conversation").click()
+    ask(page, "Hello")
+    assert len(held) == 2
+
+
 def test_the_owner_edits_the_instructions_and_ends_replaces_and_revokes_the_link(server, visit):
     guest = server.guest("Night shift")
     ok(guest.rate(guest.ask()["id"], "negative", comment="<i>Too dear</i>"))

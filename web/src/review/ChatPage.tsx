@@ -1,4 +1,4 @@
-import { useQuery, useQueryClient } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { MessagesSquare, RotateCcw } from "lucide-react";
 import { useEffect, useEffectEvent } from "react";
 import { useNavigate, useParams } from "react-router";
@@ -13,7 +13,7 @@ import { useTitle } from "../ui/Layout";
 import { Empty, ErrorState, Loading } from "../ui/States";
 import { Exchange, turnOf } from "./Exchange";
 import { AnswerRating } from "./Rating";
-import { useHome, useVisit } from "./visit";
+import { refresh, useHome, useVisit } from "./visit";
 
 /** The server holds the conversation. A turn lives in this page only until it can be read back from there. */
 export function ChatPage() {
@@ -21,13 +21,12 @@ export function ChatPage() {
   const { name, headers } = visit;
   const { conversationId } = useParams();
   const navigate = useNavigate();
-  const queries = useQueryClient();
   useTitle(`Review ${name}`);
   const chat = useConversation({
     url: `/api/v1/review/endpoints/${name}/chat`,
     headers,
     onFinish: () => {
-      for (const key of ["conversation", "home"]) queries.invalidateQueries({ queryKey: [key] });
+      for (const key of ["conversation", "home"]) refresh(key);
     },
   });
   const conversation = useQuery({
@@ -45,7 +44,7 @@ export function ChatPage() {
   });
   const stored = conversation.data ?? [];
   const live = chat.turns.filter((turn) => !isAmong(stored, turn));
-  const isCaughtUp = chat.turns.length > 0 && !live.includes(chat.turns.at(-1) as Turn);
+  const isCaughtUp = !chat.isBusy && chat.turns.length > 0 && !live.includes(chat.turns.at(-1) as Turn);
 
   const open = useEffectEvent((id?: string) => id !== chat.id && chat.reset([], id));
   useEffect(() => void open(conversationId), [conversationId]);
@@ -93,7 +92,6 @@ export function ChatPage() {
 }
 
 function isAmong(stored: Schemas["ReviewedTurn"][], turn: Turn): boolean {
-  if (turn.status === "streaming") return false;
   if (turn.id) return stored.some((one) => one.id === turn.id);
   // Stopped before the server had named it.
   const last = stored.at(-1);

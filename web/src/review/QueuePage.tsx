@@ -13,7 +13,7 @@ import { Empty, ErrorNotice, ErrorState, Loaded, Loading } from "../ui/States";
 import { AnswerForm, type Draft, draftOf } from "./AnswerForm";
 import { Exchange, turnOf } from "./Exchange";
 import { useKeys } from "./useKeys";
-import { keepInvitation, kept, useAssignedQueues, useVisit } from "./visit";
+import { keepInvitation, kept, refresh, useAssignedQueues, useVisit } from "./visit";
 
 type Queue = Schemas["AssignedQueue"];
 
@@ -34,9 +34,10 @@ export function QueuePage() {
       await unwrap(
         api.POST("/api/v1/review/endpoints/{name}/queues/{queue_id}/join", { params, headers, body }),
       );
+      await refresh("queues");
       // Used once, so that a reviewer whom the owner takes off the queue stays off.
       keepInvitation(name, queueId, undefined);
-      return (await queues.refetch()).status;
+      return true;
     },
   });
   if (queue) return <Work key={queue.id} queue={queue} />;
