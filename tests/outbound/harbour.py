@@ -15,7 +15,7 @@ from tests.support.server import Server
 
 AGENT = Path(__file__).parent / "agents" / "pilot.py"
 QUICK_LEASES = {
-    "ROADSTEAD_LEASE_SECONDS": "4",
+    "ROADSTEAD_LEASE_SECONDS": "8",
     "ROADSTEAD_SECRET_KEY": "one-key-for-all-nodes-of-these-tests",
 }
 

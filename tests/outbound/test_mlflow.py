@@ -66,7 +66,9 @@ def said_about(tracking, turn_id):
 def spans_of(trace):
     return {
         span.span_id: (
-            *(span.name, span.parent_id, span.start_time_ns, span.end_time_ns, span.status, span.attributes),
+            *(span.name, span.parent_id, span.start_time_ns, span.end_time_ns, span.status),
+            # OTLP has no integer beyond 64 bits, so one arrives as text.
+            {key: str(value) if key == "huge" else value for key, value in span.attributes.items()},
             [(event.name, event.attributes) for event in span.events],
         )
         for span in trace.data.spans

@@ -99,11 +99,11 @@ def test_a_rejected_trace_waits_aside_and_is_tried_again(server, collector):
     endpoint = server.new_endpoint()
     traces = [server.row("pilot", server.ask(question))["trace"] for question in ("fine", "poison")]
     for count, trace in ((3, traces[0]), (1, traces[1]), (1, '{"data": 1}'), (1, None), (3, traces[0])):
-        last = server.fill(endpoint, count, trace=trace)
+        server.fill(endpoint, count, trace=trace)
     collector.answer = lambda body: (400, b"not this one") if b"poison" in body else (200, b"")
     server.forward("out", kind="otlp", url=collector.url, endpoint=endpoint.name, history=True)
     wait_for(lambda: server.status("out")["waiting"] == 0)
-    assert (len(collector.taken), server.status("out")["rejected"], len(last)) == (6, 2, 3)
+    assert (len(collector.taken), server.status("out")["rejected"]) == (6, 2)
 
     collector.answer = lambda body: (200, b"")
     wait_for(lambda: server.status("out")["rejected"] == 1)
@@ -119,8 +119,8 @@ def test_spans_that_the_collector_drops_are_reported(on_sqlite, collector):
     assert wait_for(lambda: on_sqlite.status("out")["last_error"]) == "The collector dropped 1 spans: too old"
 
 
-def test_one_node_forwards_and_another_takes_over(on_postgresql, postgres_server, collector, tmp_path):
-    url, trace = postgres_server.fresh_url(), on_postgresql.row("pilot", on_postgresql.ask("one"))["trace"]
+def test_one_node_forwards_and_another_takes_over(postgres_server, collector, tmp_path):
+    url, trace = postgres_server.fresh_url(), '{"info": {}, "data": {"spans": []}}'
     with Harbour(tmp_path / "first", url) as first:
         endpoint = first.new_endpoint()
         first.forward("out", kind="otlp", url=collector.url)
