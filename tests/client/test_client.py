@@ -106,3 +106,24 @@ def test_chat_shows_tools_and_sources_and_keeps_the_conversation(server):
     assert "  → look_up({})\n  ← noon\nYou asked: two\n\n[1] https://harbour.example/tides\n" in shown
     assert '"asked": ["one", "two"]' in shown
     assert "no tide tables" in server.cli("chat", "agent", "fail", check=False).stderr
+
+
+def test_conversations_background_turns_and_keys(client, tmp_path):
+    conversation = client.new_conversation()
+    first, again = (
+        client.ask("agent", "x", conversation=conversation, idempotency_key="k") for _ in range(2)
+    )
+    assert first == again == client.get(first.id)
+
+    updates = client.ask_streaming(
+        "agent", "x", background=True, custom_inputs={"gate": str(tmp_path / "gate")}
+    )
+    opening = next(updates)
+    updates.close()
+    turn_id = opening.event["response"]["id"]
+    rest = client.follow(turn_id, starting_after=opening.sequence_number)
+    assert next(rest).sequence_number == opening.sequence_number + 1
+    assert client.cancel(turn_id).status == "cancelled"
+    (tmp_path / "gate").touch()
+    with pytest.raises(ServerError, match="was cancelled"):
+        list(rest)

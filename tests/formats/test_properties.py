@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from roadstead.core.chat_chunks import ChatChunks
 from roadstead.core.errors import RoadsteadError
 from roadstead.core.jsonio import dumps, loads, parse_body
 from roadstead.core.messages import Transcript
@@ -19,7 +20,6 @@ from roadstead.wire.dialects import error_object
 from roadstead.wire.responses import RESPONSES
 from roadstead.worker.adapters.base import whole_reply
 from roadstead.worker.adapters.chat_agent import ChatAgentAdapter, chat_reply
-from roadstead.worker.adapters.chat_chunks import ChatChunks
 from roadstead.worker.adapters.responses_agent import ResponsesAdapter
 from tests.formats.reading import REDUCERS, gist
 from tests.formats.scripts import call, delta, done, message, result, said, tool_call, tool_said

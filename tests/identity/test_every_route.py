@@ -61,6 +61,9 @@ def names(server, catalog):
         "client_id": client["client_id"],
         "token_id": server.http.post("/api/v1/tokens", json={"user": "walked-client"}).json()["id"],
         "url": server.url,
+        "position": 0,
+        "response_id": turn,
+        "conversation_id": server.http.post("/v1/conversations").json()["id"],
     }
 
 

@@ -22,16 +22,14 @@ from starlette.types import Message, Receive, Scope, Send
 from roadstead.auth.principal import Kind, Principal
 from roadstead.channels import mcp_tools
 from roadstead.core.errors import Code, RoadsteadError
-from roadstead.core.ids import new_id, now_ms
+from roadstead.core.ids import new_id
 from roadstead.core.items import Event, Json
 from roadstead.core.jsonio import dumps
 from roadstead.core.levels import Level
-from roadstead.core.secrecy import Scrubber
-from roadstead.serving.record import record_bad_request
+from roadstead.serving.record import record_refusal
 from roadstead.serving.services import Services
 from roadstead.serving.turn import Turn
 from roadstead.store.catalog import Endpoint
-from roadstead.store.turns import TurnRow
 from roadstead.wire.base import Heading
 from roadstead.wire.responses import RESPONSES
 
@@ -71,7 +69,7 @@ class McpRequest:
                 send = _naming_the_client(send)
             case {"method": "notifications/cancelled", "params": {"requestId": str() | int() as call}}:
                 if turn := self._cancellable.get(self._key(call)):
-                    _cancel(turn)
+                    turn.cancel()
         server = Server(
             "roadstead",
             version=_VERSION,
@@ -88,7 +86,7 @@ class McpRequest:
         finally:
             for turn, task in self._running.items():
                 if not task.done():
-                    _cancel(turn)
+                    turn.cancel()
             await asyncio.gather(*self._running.values(), return_exceptions=True)
 
     def _key(self, call: object) -> tuple[str, ...]:
@@ -156,19 +154,7 @@ class McpRequest:
         if error.code is not Code.BAD_REQUEST:
             log.count_refusal(endpoint.id, self._caller.name, error.status)
             return
-        row = TurnRow(
-            id=self._id,
-            endpoint_id=endpoint.id,
-            requester=self._caller.name,
-            origin=ORIGIN,
-            streamed=False,
-            started_at=now_ms(),
-            duration_ms=0,
-            status_code=error.status,
-            request=Scrubber().scrub(dumps(arguments), self._caller.token).decode(),
-            response="",
-        )
-        await record_bad_request(log, row, error)
+        await record_refusal(log, error, self._id, self._caller, endpoint, dumps(arguments))
 
 
 class _Progress:
@@ -188,12 +174,6 @@ class _Progress:
                     self.message = "The agent is writing."
         if self.message != before:
             self.changed.set()
-
-
-def _cancel(turn: Turn) -> None:
-    # With the answer complete there is nothing left to cancel.
-    if turn.run is None or turn.run.end is None:
-        turn.cancel()
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

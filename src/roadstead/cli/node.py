@@ -23,14 +23,17 @@ from roadstead.cli.named import NamedAgents
 from roadstead.core.errors import bad_request
 from roadstead.core.items import without_nulls
 from roadstead.core.specs import invalid_field
+from roadstead.resources.models.calls import Models
 from roadstead.runtime.launch import Launcher
 from roadstead.serving.credentials import Credentials
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.invoke import Invoker
 from roadstead.serving.rehearsal import rehearse
+from roadstead.serving.runs import Runs
 from roadstead.serving.services import Services
 from roadstead.serving.settings import Settings
 from roadstead.store.blobs import Blobs
+from roadstead.store.counters import Counters
 from roadstead.store.database import Database
 from roadstead.store.secrets import Vault
 from roadstead.store.turns import TurnLog
@@ -104,7 +107,10 @@ async def _services(settings: Settings, url_for_agents: str) -> AsyncIterator[Se
         credentials = Credentials(directory, url_for_agents, settings.credential_seconds)
         fleet = Fleet(database, launcher, credentials, settings)
         stack.push_async_callback(fleet.close)
-        invoker = Invoker(fleet, credentials, turn_log, settings.turn_seconds)
+        counters, models = Counters(database), Models(vault)
+        stack.push_async_callback(models.close)
+        invoker = Invoker(fleet, credentials, turn_log, counters, models.call, settings.turn_seconds)
+        runs = await stack.enter_async_context(Runs(database))
         fleet.examiners.append(functools.partial(rehearse, invoker))
         yield Services(
             settings=settings,
@@ -116,7 +122,9 @@ async def _services(settings: Settings, url_for_agents: str) -> AsyncIterator[Se
             launcher=launcher,
             fleet=fleet,
             turn_log=turn_log,
+            counters=counters,
             invoker=invoker,
+            runs=runs,
         )
 
 

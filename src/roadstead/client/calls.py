@@ -51,7 +51,30 @@ def stream(endpoint: str, input: str | list[Json], **fields: Any) -> Call[Event]
 
 
 def _turn(read: Callable[[Any], T], endpoint: str, input: str | list[Json], fields: Json) -> Call[T]:
-    return Call("POST", "/v1/responses", read, {"json": {"model": endpoint, "input": input, **fields}})
+    headers = without_nulls({"Idempotency-Key": fields.pop("idempotency_key", None)})
+    body = {"model": endpoint, "input": input, **fields}
+    return Call("POST", "/v1/responses", read, {"json": body, "headers": headers})
+
+
+def get(turn_id: str) -> Call[Answer]:
+    """A stored or running turn, as it stands."""
+    return Call("GET", _under("/v1/responses", turn_id), Answer.of)
+
+
+def follow(turn_id: str, *, starting_after: int | None = None) -> Call[Update]:
+    """A turn's updates, from the one after this `sequence_number`."""
+    query = without_nulls({"stream": True, "starting_after": starting_after})
+    return Call("GET", _under("/v1/responses", turn_id), Update, {"params": query})
+
+
+def cancel(turn_id: str) -> Call[Answer]:
+    """Stop a turn that runs in the background."""
+    return Call("POST", _under("/v1/responses", turn_id, "cancel"), Answer.of)
+
+
+def new_conversation() -> Call[str]:
+    """An id to pass to `ask` as `conversation`."""
+    return Call("POST", "/v1/conversations", lambda made: str(made["id"]), {"json": {}})
 
 
 def feedback(

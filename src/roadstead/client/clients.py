@@ -109,6 +109,10 @@ class Client:
 
     ask = _method(calls.ask)
     ask_streaming = _generator(calls.ask_streaming)
+    get = _method(calls.get)
+    follow = _generator(calls.follow)
+    cancel = _method(calls.cancel)
+    new_conversation = _method(calls.new_conversation)
     feedback = _method(calls.feedback)
     endpoints = _method(calls.endpoints)
     call = _method(calls.call)
@@ -133,6 +137,10 @@ class AsyncClient:
 
     ask = _async_method(calls.ask)
     ask_streaming = _async_generator(calls.ask_streaming)
+    get = _async_method(calls.get)
+    follow = _async_generator(calls.follow)
+    cancel = _async_method(calls.cancel)
+    new_conversation = _async_method(calls.new_conversation)
     feedback = _async_method(calls.feedback)
     endpoints = _async_method(calls.endpoints)
     call = _async_method(calls.call)

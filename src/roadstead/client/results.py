@@ -61,6 +61,10 @@ class Update:
         return str(self.event["delta"]) if is_text else ""
 
     @property
+    def sequence_number(self) -> int:
+        return int(self.event["sequence_number"])
+
+    @property
     def item(self) -> Item | None:
         """The message, tool call or tool result that it completes."""
         return self.event["item"] if self.event["type"] == "response.output_item.done" else None

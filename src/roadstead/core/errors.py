@@ -24,12 +24,21 @@ class Code(Enum):
 class RoadsteadError(Exception):
     """`message` goes to any caller; `detail` only to the row and to those who manage the endpoint."""
 
-    def __init__(self, code: Code, message: str, *, detail: str | None = None, param: str | None = None):
+    def __init__(
+        self,
+        code: Code,
+        message: str,
+        *,
+        detail: str | None = None,
+        param: str | None = None,
+        retry_seconds: int | None = None,
+    ):
         super().__init__(message)
         self.code = code
         self.message = message
         self.detail = detail
         self.param = param
+        self.retry_seconds = retry_seconds
 
     @property
     def status(self) -> int:

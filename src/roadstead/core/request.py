@@ -15,6 +15,8 @@ class Request:
     context: Json | None = None
     # Every other field, under its Responses name: temperature, max_output_tokens, tools, and unknown ones.
     params: Json = field(default_factory=dict)
+    # What the server is to do, and no agent is told: store, background, previous_response_id and conversation.
+    state: Json = field(default_factory=dict)
     # The whole body, for an agent that takes free-form JSON.
     body: Any = None
     client_request_id: str | None = None

@@ -9,6 +9,7 @@ from roadstead.core.access import resource_in_full
 from roadstead.core.errors import RoadsteadError, bad_request
 
 MAX_WORKERS = 64
+MODEL_STYLE = "Model"
 DIGEST = "^[0-9a-f]{64}$"
 CONTRACT_FIELDS = ("custom_inputs_schema", "custom_outputs_schema", "example")
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
@@ -41,6 +42,8 @@ class VersionSpec(BaseModel):
     custom_outputs_schema: dict[str, Any] | None = None
     # A request whose answer must meet the outputs schema before the version takes traffic.
     example: dict[str, Any] | None = None
+    # A model has this, and no bundle: where its service is, sealed, and its name there.
+    upstream: dict[str, Any] | None = None
 
     @field_validator("resources")
     @classmethod

@@ -45,6 +45,8 @@ class TraceFacts:
     metadata: dict[str, str]
     # From `graft`.
     called: list[Json]
+    # Its name, if the endpoint is a model.
+    model: str | None
 
 
 def build_trace(facts: TraceFacts, spans: Spans | None) -> bytes:
@@ -63,8 +65,7 @@ def build_trace(facts: TraceFacts, spans: Spans | None) -> bytes:
     if request.user_id:
         metadata["mlflow.trace.user"] = request.user_id
     if usage := spans.usage or facts.usage:
-        counts = {key: count for key, count in usage.items() if isinstance(count, int)}
-        metadata["mlflow.trace.tokenUsage"] = dumps(counts).decode()
+        metadata["mlflow.trace.tokenUsage"] = _token_counts(usage)
     tags = {"mlflow.traceName": root["name"], **spans.info.get("tags", {})}
     if error and error.code is Code.CANCELLED:
         tags["roadstead.cancelled"] = "true"
@@ -121,25 +122,31 @@ def outline(trace: bytes | str) -> Json:
     return {"info": {key: whole["info"][key] for key in _OUTLINE_INFO}, "data": {"spans": spans}}
 
 
+def _token_counts(usage: Json) -> str:
+    return dumps({key: count for key, count in usage.items() if isinstance(count, int)}).decode()
+
+
 def _is_grafted_root(span: Json) -> bool:
     return "roadstead.calledTrace" in span["attributes"]
 
 
 def _stand_in_root(facts: TraceFacts) -> Json:
     turn = bytes.fromhex(facts.turn_id.replace("-", ""))
-    given = {"input": facts.request.input, "custom_inputs": facts.request.custom_inputs}
+    request = facts.request
+    given = {**request.params, "input": request.input, "custom_inputs": request.custom_inputs}
     return {
         "trace_id": base64.b64encode(turn).decode(),
         "span_id": base64.b64encode(turn[8:]).decode(),
         "parent_span_id": None,
-        "name": "predict_stream" if facts.request.stream else "predict",
+        "name": facts.model or ("predict_stream" if facts.request.stream else "predict"),
         "start_time_unix_nano": facts.started_ns,
         "end_time_unix_nano": facts.ended_ns,
         "events": [],
         "status": {"code": "STATUS_CODE_OK", "message": ""},
         "attributes": {
             "mlflow.traceRequestId": f'"{trace_id(facts.turn_id)}"',
-            "mlflow.spanType": '"AGENT"',
+            "mlflow.spanType": '"CHAT_MODEL"' if facts.model else '"AGENT"',
+            **({"mlflow.chat.tokenUsage": _token_counts(facts.usage)} if facts.model and facts.usage else {}),
             "mlflow.spanInputs": dumps({"request": facts.request.body or given}).decode(),
         },
     }

@@ -25,6 +25,8 @@ from roadstead.runtime.logs import Log
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _STALL_SECONDS = 5
+# How long an agent has to stop once its time is up, and then its worker to hand over the spans.
+_GRACE_SECONDS = 1.0
 _OUTPUT_BYTES = 1 << 16
 
 
@@ -57,6 +59,8 @@ class Run:
 
     def __init__(self, worker: "Worker", number: int) -> None:
         self.worker = worker
+        self.scrubber = worker.scrubber
+        self.is_traced = worker.ready.traces
         self.end: End | None = None
         self._number = number
         self._batches: deque[bytes] = deque()
@@ -76,14 +80,26 @@ class Run:
         events = b"".join(self._batches)
         self._batches.clear()
         self._uncredited += len(events)
-        return b"[%b]" % self.worker.scrubber.scrub(events[:-1])
+        return b"[%b]" % self.scrubber.scrub(events[:-1])
 
-    def tell(self, kind: Kind) -> None:
+    def cancel(self) -> None:
         if self.end is None:
-            self.worker.send(self._number, kind)
+            self.worker.send(self._number, Kind.CANCEL)
 
-    def give_up(self) -> None:
+    async def stop(self) -> None:
+        """Wait for a turn that was cancelled. If it will not end, take its spans and have the worker replaced."""
+        if await self._ends_soon():
+            return
+        self.worker.send(self._number, Kind.ABANDON)
+        self.worker.mark_stuck(answers=await self._ends_soon())
         self.worker.finish(self._number, End())
+
+    async def _ends_soon(self) -> bool:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE_SECONDS):
+                while await self.next_events() is not None:
+                    pass
+        return self.end is not None
 
     def receive(self, batch: bytes | None, end: End | None = None) -> None:
         if batch is not None:

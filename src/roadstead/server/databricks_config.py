@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.gateway import Gateway
 from roadstead.core.specs import VersionSpec, invalid_field
 from roadstead.server.databricks_objects import Config, ServedEntity, hidden_value
 from roadstead.serving import deployments, registry, rollout
@@ -23,7 +24,12 @@ class _Wanted:
 
 
 async def apply_config(
-    services: Services, caller: Principal, name: str, config: Config, new_tags: dict[str, str] | None = None
+    services: Services,
+    caller: Principal,
+    name: str,
+    config: Config,
+    new_tags: dict[str, str] | None = None,
+    gateway: Gateway | None = None,
 ) -> None:
     """With `new_tags`, the endpoint is being created."""
     current = services.fleet.endpoints.get(name)
@@ -45,6 +51,8 @@ async def apply_config(
                 version = rollout.add_version(connection, endpoint, version, caller.name, entry.name)
             planned[version.id] = shares.get(entry.name, 0)
         catalog.change_settings(connection, endpoint, plan=planned, tags=new_tags or endpoint.settings.tags)
+        if gateway is not None:
+            catalog.change_settings(connection, endpoint, gateway=gateway.model_dump())
         rollout.apply_plan(connection, name)
 
     await services.fleet.change(plan)

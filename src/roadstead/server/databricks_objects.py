@@ -1,13 +1,16 @@
 """Endpoints in the terms of Databricks' serving API."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from roadstead.auth.principal import Principal
+from roadstead.core.gateway import Gateway
 from roadstead.core.items import Json, without_nulls
 from roadstead.core.levels import Level
 from roadstead.store.catalog import Endpoint, State, Traffic, Version
 
-_TASKS = {"ChatModel": "agent/v1/chat", "ChatAgent": "agent/v2/chat", "PythonModel": None}
+_TASKS = {"ChatModel": "agent/v1/chat", "ChatAgent": "agent/v2/chat", "PythonModel": None, "Model": None}
 _DEPLOYMENT = {State.PENDING: "CREATING", State.READY: "READY", State.FAILED: "FAILED"}
 
 
@@ -41,6 +44,20 @@ class Config(BaseModel):
     traffic_config: TrafficConfig | None = None
 
 
+class AiGateway(Gateway):
+    inference_table_config: Json | None = Field(None, exclude=True)
+    usage_tracking_config: Json | None = Field(None, exclude=True)
+    fallback_config: Json | None = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        if (self.fallback_config or {}).get("enabled"):
+            raise ValueError("Roadstead has no `fallback_config`")
+        if (self.inference_table_config or {}).get("enabled") is False:
+            raise ValueError("inference tables cannot be turned off; a retention limits what is kept")
+        return self
+
+
 class Tag(BaseModel):
     key: str
     value: str = ""
@@ -53,6 +70,16 @@ def hidden_value(name: str) -> str:
 
 def tags_of(endpoint: Endpoint) -> list[Json]:
     return [{"key": key, "value": value} for key, value in endpoint.settings.tags.items()]
+
+
+def gateway_object(endpoint: Endpoint, manages: bool) -> Json:
+    """The keywords are what is to stay secret, so only managers see the controls."""
+    gateway = endpoint.settings.gateway
+    return {
+        **(gateway.model_dump(exclude_none=True) if gateway and manages else {}),
+        "inference_table_config": {"enabled": True, "table_name_prefix": endpoint.table_prefix},
+        "usage_tracking_config": {"enabled": True},
+    }
 
 
 def endpoint_object(endpoint: Endpoint, caller: Principal, base_url: str) -> Json:
@@ -83,9 +110,7 @@ def endpoint_object(endpoint: Endpoint, caller: Principal, base_url: str) -> Jso
             "config": _config(endpoint, ready, settings.traffic, manages) if ready else None,
             "pending_config": _config(endpoint, unready, settings.plan or {}, manages) if unready else None,
             "tags": tags_of(endpoint),
-            "ai_gateway": {
-                "inference_table_config": {"enabled": True, "table_name_prefix": endpoint.table_prefix}
-            },
+            "ai_gateway": gateway_object(endpoint, manages),
             "permission_level": Level.CAN_QUERY if level is Level.CAN_REVIEW else level,
             "endpoint_url": f"{base_url}serving-endpoints/{endpoint.name}/invocations",
             "route_optimized": False,

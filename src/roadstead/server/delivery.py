@@ -15,20 +15,27 @@ from roadstead.wire.dialects import DONE, error_object
 
 # How long the end of a stream waits for a caller that has stopped reading.
 _LAST_WRITE_SECONDS = 30
-_STREAM_HEADERS = [
+STREAM_HEADERS = [
     (b"content-type", b"text/event-stream; charset=utf-8"),
     (b"cache-control", b"no-cache"),
     (b"x-accel-buffering", b"no"),
 ]
 
 
-async def deliver(exchange: Exchange, turn: Turn, services: Services) -> None:
+async def deliver(exchange: Exchange, turn: Turn, services: Services, *, is_detached: bool = False) -> None:
+    """A detached turn goes on when its caller leaves."""
     stream = _Stream(exchange, turn) if turn.heading.request.stream else None
-    watcher = asyncio.create_task(_watch(exchange, turn, stream, services.settings.keep_alive_seconds))
-    try:
+    if is_detached:
+        if stream is not None and turn.heading.request.state.get("background"):
+            # The caller needs the id at once, to come back with.
+            await stream.send([])
         await services.invoker.invoke(turn, stream.send if stream else None)
-    finally:
-        watcher.cancel()
+    else:
+        watcher = asyncio.create_task(_watch(exchange, turn, stream, services.settings.keep_alive_seconds))
+        try:
+            await services.invoker.invoke(turn, stream.send if stream else None)
+        finally:
+            watcher.cancel()
     if stream is not None and (stream.has_begun or turn.error is None):
         with contextlib.suppress(TimeoutError):
             await stream.finish()
@@ -48,9 +55,7 @@ async def _watch(exchange: Exchange, turn: Turn, stream: "_Stream | None", secon
             if stream is not None and turn.run is not None:
                 await stream.keep_alive()
         else:
-            # With the answer complete there is nothing left to cancel.
-            if turn.run is None or turn.run.end is None:
-                turn.cancel()
+            turn.cancel()
             return
 
 
@@ -104,7 +109,7 @@ class _Stream:
         if self.has_begun:
             return []
         self.has_begun = True
-        await self._exchange.start(200, [*_STREAM_HEADERS, *_version_header(self._turn)])
+        await self._exchange.start(200, [*STREAM_HEADERS, *_version_header(self._turn)])
         return self._encoder.start()
 
     async def _write(self, data: bytes, *, more: bool = True) -> None:

@@ -17,10 +17,11 @@ BODY_SILENCE_SECONDS = 60
 
 Headers = Iterable[tuple[bytes, bytes]]
 
+OPENAI_PREFIXES = ("/v1", "/serving-endpoints", "/serving-endpoints/v1", "/ai-gateway/mlflow/v1")
 OPENAI_ROUTES = {
     prefix + route: route
-    for prefix in ("/v1", "/serving-endpoints", "/serving-endpoints/v1")
-    for route in ("/responses", "/chat/completions", "/models")
+    for prefix in OPENAI_PREFIXES
+    for route in ("/responses", "/chat/completions", "/embeddings", "/models")
 }
 # The agent has run, perhaps with side effects, so OpenAI's clients must not repeat the call.
 _NO_RETRY = [(b"x-should-retry", b"false")]
@@ -93,6 +94,7 @@ class Exchange:
         await self.send({"type": "http.response.body", "body": body})
 
     async def refuse(self, error: RoadsteadError) -> None:
-        await self.reply(
-            error.status, self.dialect.error_body(error, self.id), _ERROR_HEADERS.get(error.code, ())
-        )
+        headers = _ERROR_HEADERS.get(error.code, [])
+        if error.retry_seconds is not None:
+            headers = [(b"retry-after", b"%d" % error.retry_seconds)]
+        await self.reply(error.status, self.dialect.error_body(error, self.id), headers)

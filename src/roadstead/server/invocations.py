@@ -6,29 +6,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from roadstead.auth.principal import Kind, Principal
+from roadstead.conversations import history
 from roadstead.core.errors import Code, RoadsteadError, bad_request
-from roadstead.core.ids import now_ms
 from roadstead.core.items import Json
 from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
-from roadstead.core.secrecy import Scrubber
+from roadstead.server import detached
 from roadstead.server.delivery import deliver
 from roadstead.server.http import OPENAI_ROUTES, Exchange
 from roadstead.serving import traffic
-from roadstead.serving.record import record_bad_request
+from roadstead.serving.record import record_refusal
 from roadstead.serving.services import Services
-from roadstead.serving.turn import Turn
+from roadstead.serving.turn import EVALUATION, Turn
 from roadstead.store.catalog import Endpoint, Version
-from roadstead.store.turns import TurnRow
 from roadstead.wire.base import Format, Heading
 from roadstead.wire.chat_agent import CHAT_AGENT
 from roadstead.wire.chat_completions import CHAT_COMPLETIONS
 from roadstead.wire.fields import kind_of, required
 from roadstead.wire.free_form import FREE_FORM, UNCHANGED
+from roadstead.wire.model_formats import EMBEDDINGS, format_for_model
 from roadstead.wire.responses import RESPONSES
 
 _INVOCATIONS = re.compile(r"/serving-endpoints/([^/]+)(?:/served-models/([^/]+))?/invocations/?")
-_OPENAI_FORMATS = {"/responses": RESPONSES, "/chat/completions": CHAT_COMPLETIONS}
+_OPENAI_FORMATS = {"/responses": RESPONSES, "/chat/completions": CHAT_COMPLETIONS, "/embeddings": EMBEDDINGS}
 _FREE_FORM_STYLE = "PythonModel"
 _HEADERS_STYLE = "AgentServer"
 _WITHHELD_HEADERS = (
@@ -69,7 +69,11 @@ class Invocation:
 
     async def answer(self) -> None:
         try:
-            await deliver(self._exchange, await self._turn(), self._services)
+            turn = await self._turn()
+            if turn.heading.request.state.get("background") or detached.KEY_HEADER in self._exchange.headers:
+                await detached.answer(self._exchange, turn, self._services)
+            else:
+                await deliver(self._exchange, turn, self._services)
         except RoadsteadError as error:
             await self._log_refusal(error)
             await self._exchange.refuse(error)
@@ -83,7 +87,12 @@ class Invocation:
         body = parse_body(self._body)
         endpoint = endpoint or self._admit(required(_as_object(body), "model", str))
         version = version or self._version_that_decides(endpoint, body)
-        wire_format = target.format or _format_of(body, version or endpoint.main_version)
+        if endpoint.is_model:
+            wire_format = format_for_model(target.format, _as_object(body), endpoint.settings.gateway)
+        elif target.format is EMBEDDINGS:
+            raise bad_request(f"{endpoint.name} is an agent, and only a model gives embeddings.", "model")
+        else:
+            wire_format = target.format or _format_of(body, version or endpoint.main_version)
         heading = Heading(self._exchange.id, endpoint.name, int(time.time()), wire_format.decode(body))
         if wire_format is FREE_FORM and not heading.request.stream:
             self._exchange.dialect = UNCHANGED
@@ -97,6 +106,10 @@ class Invocation:
             body=self._body,
             headers=_headers_for_agent(self._exchange) if reads_headers else {},
         )
+        if self._exchange.headers.get(b"x-roadstead-origin") == EVALUATION.encode():
+            turn.origin = EVALUATION
+        if heading.request.state:
+            await history.resume(self._services, turn)
         if self._caller.kind in (Kind.SERVICE, Kind.DELEGATE):
             claim = self._exchange.headers.get(b"x-roadstead-parent", b"").decode("latin-1")
             self._services.credentials.link(turn, claim)
@@ -111,7 +124,7 @@ class Invocation:
             v.style in (_FREE_FORM_STYLE, _HEADERS_STYLE) and endpoint.share(v) for v in endpoint.versions
         ):
             return None
-        return traffic.route(endpoint, FREE_FORM.decode(body).conversation_id)
+        return traffic.route(endpoint, FREE_FORM.decode(body).conversation_id or self._exchange.id)
 
     def _admit(self, name: str) -> Endpoint:
         self._endpoint = self._services.fleet.endpoint(name)
@@ -123,18 +136,7 @@ class Invocation:
         if error.code is not Code.BAD_REQUEST or endpoint is None or self._body is None:
             log.count_refusal(endpoint.id if endpoint else "", self._caller.name, error.status)
             return
-        row = TurnRow(
-            id=self._exchange.id,
-            endpoint_id=endpoint.id,
-            requester=self._caller.name,
-            streamed=False,
-            started_at=now_ms(),
-            duration_ms=0,
-            status_code=error.status,
-            request=Scrubber().scrub(self._body, self._caller.token).decode("utf-8-sig", "replace"),
-            response="",
-        )
-        await record_bad_request(log, row, error)
+        await record_refusal(log, error, self._exchange.id, self._caller, endpoint, self._body)
 
 
 def _as_object(body: Any) -> Json:

@@ -3,12 +3,15 @@
 import asyncio
 import functools
 
+from pydantic import ValidationError
 from sqlalchemy import Connection
 
 from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.gateway import Gateway
+from roadstead.core.items import Json
 from roadstead.core.levels import Level
-from roadstead.core.specs import VersionSpec
+from roadstead.core.specs import VersionSpec, invalid_field
 from roadstead.serving import contract, rollout
 from roadstead.serving.services import Services
 from roadstead.store import catalog, erasure
@@ -25,7 +28,7 @@ def require_deployer(services: Services, caller: Principal, endpoint_name: str) 
 
 async def storable(services: Services, spec: VersionSpec) -> VersionSpec:
     """A client's spec, checked and with its secrets sealed."""
-    if spec.path is not None or spec.bundle is None:
+    if spec.path is not None or spec.upstream is not None or spec.bundle is None:
         raise bad_request(
             "A deployed version runs from a `bundle`; only `roadstead serve` runs a path.", "bundle"
         )
@@ -56,6 +59,23 @@ async def deploy(
     return await services.fleet.change(add)
 
 
+async def set_gateway(services: Services, endpoint: Endpoint, parts: Json) -> None:
+    """Replaces the parts that are given."""
+
+    def change(connection: Connection) -> None:
+        current = rollout.locked(connection, endpoint.name)
+        before = (current.settings.gateway or Gateway()).model_dump()
+        try:
+            after = Gateway(**{**before, **parts})
+        except ValidationError as error:
+            raise invalid_field(error) from None
+        catalog.change_settings(
+            connection, current, gateway=None if after == Gateway() else after.model_dump()
+        )
+
+    await services.fleet.change(change)
+
+
 async def set_traffic(services: Services, endpoint: Endpoint, shares: dict[str, int]) -> None:
     await _move_traffic(services, endpoint, rollout.checked_traffic(endpoint, shares))
 
@@ -69,7 +89,8 @@ async def _move_traffic(
     services: Services, endpoint: Endpoint, traffic: Traffic, history: list[Traffic] | None = None
 ) -> None:
     for version in endpoint.versions:
-        if version.id in traffic and not endpoint.share(version) and version.state is State.READY:
+        is_joining = version.id in traffic and not endpoint.share(version)
+        if is_joining and version.state is State.READY and not endpoint.is_model:
             # Woken first, so that no turn waits for it, and so that one which no longer loads gets nothing.
             try:
                 await services.fleet.pool(version).acquire()

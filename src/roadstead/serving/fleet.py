@@ -88,7 +88,8 @@ class Fleet:
                 del self._trials[after_trial]
                 self._needed.add(after_trial)
             self.endpoints = {endpoint.name: endpoint for endpoint in endpoints}
-            wanted = {v.id: (e, v) for e in endpoints for v in e.versions if v.state is not State.FAILED}
+            agents = (endpoint for endpoint in endpoints if not endpoint.is_model)
+            wanted = {v.id: (e, v) for e in agents for v in e.versions if v.state is not State.FAILED}
             for version_id in self._pools.keys() - wanted.keys():
                 self._own(
                     asyncio.create_task(

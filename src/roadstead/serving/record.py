@@ -1,14 +1,20 @@
 """Makes a finished turn's reply, trace and row, and waits until they are on disk."""
 
+import asyncio
 import logging
 import time
+from functools import partial
 
+from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError
-from roadstead.core.ids import trace_id
+from roadstead.core.ids import now_ms, trace_id
 from roadstead.core.jsonio import dumps
+from roadstead.core.masked_turn import masked_request, masked_spans
 from roadstead.core.secrecy import Scrubber
+from roadstead.core.shapes import sum_usage
 from roadstead.core.traces import TraceFacts, build_trace, graft
 from roadstead.serving.turn import Turn
+from roadstead.store.catalog import Endpoint
 from roadstead.store.turns import TurnLog, TurnRow
 from roadstead.wire.dialects import DATABRICKS, error_object
 
@@ -19,7 +25,11 @@ logger = logging.getLogger(__name__)
 
 async def record(turn: Turn, log: TurnLog) -> None:
     try:
-        await log.store(_row(turn))
+        # Masking a trace takes long enough to hold up other turns.
+        row = await asyncio.to_thread(row_of, turn) if turn.storage_masks else row_of(turn)
+        if turn.parent is not None:
+            _tell_parent(turn, turn.parent)
+        await log.store(row, turn.with_row and partial(turn.with_row, row))
     except Exception as error:
         logger.error(
             "The turn %s could not be stored: %s", turn.heading.id, getattr(error, "detail", None) or error
@@ -28,30 +38,62 @@ async def record(turn: Turn, log: TurnLog) -> None:
             turn.error = RoadsteadError(Code.NOT_STORED, "The agent ran, but the turn could not be stored.")
 
 
-async def record_bad_request(log: TurnLog, row: TurnRow, error: RoadsteadError) -> None:
-    row.response = dumps(DATABRICKS.error_body(error, row.id)).decode()
-    row.error_code, row.error = error.code.name, error.message
+async def record_refusal(
+    log: TurnLog, error: RoadsteadError, turn_id: str, caller: Principal, endpoint: Endpoint, body: bytes
+) -> None:
+    """For a request that was too wrong to become a turn."""
+    request = _ANY_AGENT.scrub(body, caller.token).decode("utf-8-sig", "replace")
+    if (gateway := endpoint.settings.gateway) and gateway.storage_mask:
+        request = await asyncio.to_thread(gateway.storage_mask.text, request, set())
+        error = RoadsteadError(error.code, gateway.storage_mask.text(error.message, set()))
+    row = TurnRow(
+        id=turn_id,
+        endpoint_id=endpoint.id,
+        requester=caller.name,
+        streamed=False,
+        started_at=now_ms(),
+        duration_ms=0,
+        status_code=error.status,
+        error_code=error.code.name,
+        error=error.message,
+        request=request,
+        response=dumps(DATABRICKS.error_body(error, turn_id)).decode(),
+    )
     try:
         await log.store(row)
     except RoadsteadError as failure:
         logger.error("The bad request %s could not be stored: %s", row.id, failure.detail)
 
 
-def _row(turn: Turn) -> TurnRow:
+def _tell_parent(turn: Turn, parent: Turn) -> None:
+    if turn.trace is not None:
+        parent.called += graft(turn.trace, parent.heading.id, turn.parent_span_id)
+    if turn.answer.usage is not None:
+        parent.called_usage = sum_usage(parent.called_usage, turn.answer.usage)
+
+
+def row_of(turn: Turn) -> TurnRow:
+    """Also gives the turn its reply and its trace."""
     ended_ns = time.time_ns()
-    heading, answer, error = turn.heading, turn.answer, turn.error
+    heading, answer, error, spans, body = turn.heading, turn.answer, turn.error, turn.spans, turn.body
     request, usage, text = heading.request, answer.usage or {}, answer.text
     turn.reply = stored = turn.format.reply(heading, answer)
     if error is not None:
         stored = {**stored, "status": "failed", "error": error_object(error, heading.id)}
-    scrubber = turn.run.worker.scrubber if turn.run is not None else _ANY_AGENT
+    cause = (error.detail or error.message) if error else turn.remark
+    for mask in turn.storage_masks:
+        request, body = masked_request(mask, request, body, set())
+        stored, text, cause = mask.json([stored, text, cause], set())
+        spans = spans and masked_spans(mask, spans)
+        error = error and RoadsteadError(error.code, mask.text(error.message, set()))
+    scrubber = turn.run.scrubber if turn.run is not None else _ANY_AGENT
     token = turn.caller.token
 
     def clean(text: str | None) -> str | None:
         return text and scrubber.scrub(text.encode(errors="replace"), token).decode()
 
     response = scrubber.scrub(dumps(stored), token).decode()
-    if turn.run is not None and (turn.spans is not None or turn.run.worker.ready.traces):
+    if turn.run is not None and (spans is not None or turn.run.is_traced):
         assert turn.version is not None
         facts = TraceFacts(
             turn_id=heading.id,
@@ -69,10 +111,9 @@ def _row(turn: Turn) -> TurnRow:
                 **({"roadstead.parent_trace": trace_id(turn.parent.heading.id)} if turn.parent else {}),
             },
             called=turn.called,
+            model=turn.endpoint.name if turn.endpoint.is_model else None,
         )
-        turn.trace = scrubber.scrub(build_trace(facts, turn.spans), token)
-        if turn.parent is not None:
-            turn.parent.called += graft(turn.trace, turn.parent.heading.id, turn.parent_span_id)
+        turn.trace = scrubber.scrub(build_trace(facts, spans), token)
     return TurnRow(
         id=heading.id,
         endpoint_id=turn.endpoint.id,
@@ -93,10 +134,11 @@ def _row(turn: Turn) -> TurnRow:
         output_tokens=usage.get("output_tokens"),
         flags=",".join(sorted(turn.flags)) or None,
         parent_id=turn.parent.heading.id if turn.parent else None,
+        previous_id=request.state.get("previous_response_id"),
         question=clean(request.question),
         answer=clean(text),
-        error=clean((error.detail or error.message) if error else turn.remark),
-        request=scrubber.scrub(turn.body, token).decode("utf-8-sig"),
+        error=clean(cause),
+        request=scrubber.scrub(body, token).decode("utf-8-sig"),
         response=response,
         trace=turn.trace.decode() if turn.trace else None,
     )

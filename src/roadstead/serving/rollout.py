@@ -30,6 +30,9 @@ def add_version(
     """The endpoint's contract with its front ends holds for the new version too, unless that states its own."""
     if name is not None and checked_name(name, "a version", 200) == "feedback":
         raise bad_request("The name `feedback` is kept for the route that takes feedback.", "name")
+    if endpoint.versions and endpoint.is_model != (spec.upstream is not None):
+        kind = "a model" if endpoint.is_model else "an agent's endpoint"
+        raise RoadsteadError(Code.RESOURCE_ALREADY_EXISTS, f"{endpoint.name} is {kind}. Use another name.")
     if (current := endpoint.main_version) and spec.path is None:
         kept = {
             field: getattr(current.spec, field) for field in CONTRACT_FIELDS if getattr(spec, field) is None

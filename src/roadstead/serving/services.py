@@ -7,8 +7,10 @@ from roadstead.runtime.launch import Launcher
 from roadstead.serving.credentials import Credentials
 from roadstead.serving.fleet import Fleet
 from roadstead.serving.invoke import Invoker
+from roadstead.serving.runs import Runs
 from roadstead.serving.settings import Settings
 from roadstead.store.blobs import Blobs
+from roadstead.store.counters import Counters
 from roadstead.store.database import Database
 from roadstead.store.secrets import Vault
 from roadstead.store.turns import TurnLog
@@ -25,4 +27,6 @@ class Services:
     launcher: Launcher
     fleet: Fleet
     turn_log: TurnLog
+    counters: Counters
     invoker: Invoker
+    runs: Runs

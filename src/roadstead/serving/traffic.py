@@ -1,17 +1,16 @@
 """How an endpoint's turns are shared among its versions."""
 
-import random
 import zlib
 
 from roadstead.store.catalog import Endpoint, Traffic, Version
 
 
-def route(endpoint: Endpoint, conversation_id: str | None) -> Version | None:
-    """A conversation always draws the same number, so it stays with one version while the split stands."""
-    if conversation_id is None:
-        draw = random.randrange(100)
-    else:
-        draw = zlib.crc32(f"{endpoint.id}{conversation_id}".encode()) % 100
+def route(endpoint: Endpoint, conversation_id: str) -> Version | None:
+    """A conversation always draws the same number, so it stays with one version while the split stands.
+
+    A turn outside any gives its own id, which names the conversation if another turn continues it.
+    """
+    draw = zlib.crc32(f"{endpoint.id}{conversation_id}".encode()) % 100
     for version in endpoint.versions:
         draw -= endpoint.share(version)
         if draw < 0:

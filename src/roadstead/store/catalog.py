@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from roadstead.core.access import Access
 from roadstead.core.errors import not_found
+from roadstead.core.gateway import Gateway
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.levels import ResourceType
 from roadstead.core.specs import VersionSpec
@@ -34,6 +35,7 @@ class EndpointSettings(BaseModel):
     # The versions that it is to have, and their shares, once all of them are ready.
     plan: Traffic | None = None
     tags: dict[str, str] = {}
+    gateway: Gateway | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +81,10 @@ class Endpoint:
 
     def share(self, version: Version) -> int:
         return self.settings.traffic.get(version.id, 0)
+
+    @property
+    def is_model(self) -> bool:
+        return bool(self.versions) and self.versions[0].spec.upstream is not None
 
     @property
     def is_ready(self) -> bool:

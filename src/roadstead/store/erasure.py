@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, select
 
+from roadstead.store import conversation_tables as state
 from roadstead.store import review_tables as review
 from roadstead.store import views
 from roadstead.store.catalog import Endpoint
@@ -24,7 +25,9 @@ def erase_turns(connection: Connection, ids: Sequence[str]) -> None:
     """With all that was said about them."""
     # The turns go first: that waits for an assessment that another node is writing.
     connection.execute(delete(turns).where(turns.c.id.in_(ids)))
-    for table in (turn_bodies, review.assessments, review.review_chats, review.review_items):
+    reviewed = (review.assessments, review.review_chats, review.review_items)
+    kept = (state.conversation_items, state.deleted_responses, state.runs, state.run_pieces)
+    for table in (turn_bodies, *reviewed, *kept):
         connection.execute(delete(table).where(table.c.turn_id.in_(ids)))
 
 

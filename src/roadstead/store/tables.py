@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData(
@@ -102,6 +103,7 @@ resources = Table(
     UniqueConstraint("resource_type", "name"),
 )
 
+_IS_CONTINUED = text("previous_id IS NOT NULL")
 # What lists, filters and charts read. The large texts stand apart, so that a scan stays small.
 turns = Table(
     "turns",
@@ -127,7 +129,10 @@ turns = Table(
     Column("flags", Text),
     # The turn whose agent made this call.
     Column("parent_id", Text),
+    # The turn that this one continues, by `previous_response_id`.
+    Column("previous_id", Text),
     Index(None, "endpoint_id", "started_at"),
+    Index(None, "previous_id", sqlite_where=_IS_CONTINUED, postgresql_where=_IS_CONTINUED),
 )
 
 turn_bodies = Table(

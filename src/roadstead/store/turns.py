@@ -1,25 +1,21 @@
-"""Put turns on disk by group commit, and count the calls that were turned away.
-
-The event loop owns the waiting rows and the counts. One task commits whatever is waiting; rows that arrive
-meanwhile are its next batch. No caller owns that task, so a caller that is cancelled loses nothing.
-The queue is as long as the number of turns in flight, which admission bounds.
-"""
+"""Put turns on disk by group commit, and count the calls that were turned away."""
 
 import asyncio
 import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from functools import cache, partial
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from roadstead.core.errors import Code, RoadsteadError
+from roadstead.store.batches import Batches
 from roadstead.store.database import Database, first_line
 from roadstead.store.periods import HOUR_MS
 
@@ -53,6 +49,7 @@ class TurnRow:
     output_tokens: int | None = None
     flags: str | None = None
     parent_id: str | None = None
+    previous_id: str | None = None
     question: str | None = None
     answer: str | None = None
     error: str | None = None
@@ -78,26 +75,26 @@ ADD_REFUSALS = text(
 _texts = attrgetter(*TEXT_FIELDS)
 _counts = attrgetter(*COUNT_FIELDS)
 
-Waiting = tuple[TurnRow, asyncio.Future[None]]
+# What must be stored with a row, or not at all.
+Companion = Callable[[Connection], object]
 
 
 class TurnLog:
     def __init__(self, database: Database):
         self._database = database
-        self._waiting: list[Waiting] = []
-        self._committer: asyncio.Task[None] | None = None
+        self._batches = Batches(database, _insert_with_companions)
         self._refusals: Counter[tuple[int, str, str, int]] = Counter()
         self._refusal_saver: asyncio.Task[None] | None = None
         self._closing = asyncio.Event()
 
-    async def store(self, row: TurnRow) -> None:
+    async def store(self, row: TurnRow, companion: Companion | None = None) -> None:
         """Return once the row is on disk, or raise NOT_STORED."""
-        loop = asyncio.get_running_loop()
-        stored: asyncio.Future[None] = loop.create_future()
-        self._waiting.append((row, stored))
-        if self._committer is None or self._committer.done():
-            self._committer = loop.create_task(self._commit_waiting())
-        await stored
+        try:
+            await self._batches.submit((row, companion))
+        except Exception as error:
+            raise RoadsteadError(
+                Code.NOT_STORED, "The turn could not be stored.", detail=_reason(error)
+            ) from error
 
     def count_refusal(self, endpoint_id: str, requester: str, status_code: int) -> None:
         """Call on the event loop, and with "" for an unknown endpoint or caller, never a stranger's text."""
@@ -108,31 +105,10 @@ class TurnLog:
 
     async def close(self) -> None:
         self._closing.set()
-        for task in (self._committer, self._refusal_saver):
-            if task is not None:
-                await asyncio.wait([task])
-        await self._commit_waiting()
+        if self._refusal_saver is not None:
+            await asyncio.wait([self._refusal_saver])
+        await self._batches.close()
         await self._save_refusals()
-
-    async def _commit_waiting(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
-            await self._commit(batch)
-
-    async def _commit(self, batch: list[Waiting]) -> None:
-        try:
-            await self._database.write(partial(_insert, [row for row, _ in batch]))
-        except Exception as error:
-            # A RoadsteadError says that the database is away. Anything else may be one row's fault.
-            if len(batch) == 1 or isinstance(error, RoadsteadError):
-                _fail(batch, error)
-            else:
-                await self._commit(batch[: len(batch) // 2])
-                await self._commit(batch[len(batch) // 2 :])
-        else:
-            for _, stored in batch:
-                if not stored.done():
-                    stored.set_result(None)
 
     async def _save_refusals_soon(self) -> None:
         while self._refusals and not self._closing.is_set():
@@ -157,20 +133,18 @@ class TurnLog:
                 self._refusals.update(counts)
 
 
-def _fail(batch: list[Waiting], error: Exception) -> None:
-    reason = _reason(error)
-    for row, stored in batch:
-        logger.error("Turn %s could not be stored: %s", row.id, reason)
-        if not stored.done():
-            message = "The turn could not be stored."
-            stored.set_exception(RoadsteadError(Code.NOT_STORED, message, detail=reason))
-
-
 def _reason(error: Exception) -> str:
     return (error.detail or error.message) if isinstance(error, RoadsteadError) else first_line(error)
 
 
-def _insert(rows: Sequence[TurnRow], connection: Connection) -> None:
+def _insert_with_companions(
+    batch: Sequence[tuple[TurnRow, Companion | None]], connection: Connection
+) -> list[object]:
+    insert_turns([row for row, _ in batch], connection)
+    return [companion and companion(connection) for _, companion in batch]
+
+
+def insert_turns(rows: Sequence[TurnRow], connection: Connection) -> None:
     rows = [row if _is_storable(row) else _cleaned(row) for row in rows]
     for table, columns, values_of in INSERTS:
         if connection.dialect.name == "postgresql":

@@ -17,6 +17,7 @@ _LINE_BREAKS = [(character.encode(), f"\\u{ord(character):04x}".encode()) for ch
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
+    name: str
     names_events: bool
     keep_alive: bytes
     # MLflow's client ignores every error chunk; only a broken connection makes it raise.
@@ -59,6 +60,7 @@ def _databricks_receipt(turn_id: str, trace: object) -> Json:
 
 
 DATABRICKS = Dialect(
+    name="databricks",
     names_events=False,
     # MLflow's client raises on a comment line, and skips an empty one.
     keep_alive=b"\n",
@@ -67,9 +69,11 @@ DATABRICKS = Dialect(
     receipt=_databricks_receipt,
 )
 OPENAI = Dialect(
+    name="openai",
     names_events=True,
     keep_alive=b": keep-alive\n\n",
     aborts_on_failure=False,
     error_body=lambda error, request_id: {"error": error_object(error, request_id), "request_id": request_id},
     receipt=lambda turn_id, trace: _databricks_receipt(turn_id, trace) if trace else {},
 )
+DIALECTS = {dialect.name: dialect for dialect in (DATABRICKS, OPENAI)}

@@ -1,6 +1,7 @@
 """The Responses format, in the full shape of the Open Responses specification."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 from roadstead.core.answer import Answer
@@ -38,24 +39,63 @@ _FUNCTION_TOOL = {"description": None, "parameters": None, "strict": None}
 _JSON_SCHEMA = {"name": "", "description": None, "schema": None, "strict": False}
 _RESERVED = {
     *_SETTINGS,
+    "conversation",
     *("id", "object", "created_at", "completed_at", "status", "incomplete_details", "model", "error"),
     *("messages", "delta", "choices", "created", "type", "steps", "revised_items", "databricks_output"),
 }
 _INCOMPLETE = {"length": {"reason": "max_output_tokens"}, "content_filter": {"reason": "content_filter"}}
-_STATEFUL = ("previous_response_id", "conversation", "background")
+_STATE = {
+    "store": (bool,),
+    "background": (bool,),
+    "previous_response_id": (str,),
+    "conversation": (str, dict),
+}
+_NOT_HONOURED = {
+    "prompt": "Roadstead keeps no prompt templates. Send `instructions`.",
+    "context_management": "Roadstead does not compact a conversation.",
+}
 
 
 def _decode(body: Json) -> Request:
-    given = required(body, "input", str, list)
-    given = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    items = [item for number, entry in enumerate(given) for item in _items(entry, f"input[{number}]")]
     params = params_of(body, "input")
-    for name in _STATEFUL:
-        if params.get(name):
-            raise bad_request(f"`{name}` is not supported. Send the whole conversation in `input`.", name)
+    for name in params.keys() & _NOT_HONOURED.keys():
+        raise bad_request(f"`{name}` is not supported. {_NOT_HONOURED[name]}", name)
+    state = _state(params) if params.keys() & _STATE.keys() else {}
+    # A conversation may already end with its question.
+    items = input_items(
+        required(body, "input", str, list) if "conversation" not in state else body.get("input")
+    )
     if params.get("instructions"):
         items.insert(0, {"type": "message", "role": "system", "content": params["instructions"]})
-    return build_request("responses", body, items, params)
+    request = build_request("responses", body, items, params)
+    return replace(request, state=state) if state else request
+
+
+def _state(params: Json) -> Json:
+    state = {
+        name: checked(params.pop(name), name, *kinds) for name, kinds in _STATE.items() if name in params
+    }
+    if isinstance(given := state.get("conversation"), dict):
+        state["conversation"] = {"id": required(given, "id", str, within="conversation.")}
+    elif given is not None:
+        state["conversation"] = {"id": given}
+    continued = state.keys() & {"conversation", "previous_response_id"}
+    if len(continued) == 2:
+        raise bad_request("Send `conversation` or `previous_response_id`, not both.", "conversation")
+    if continued and params.get("truncation") == "auto":
+        raise bad_request(
+            "`truncation` cannot be auto: a stored conversation is handed over whole.", "truncation"
+        )
+    if state.get("background") and state.get("store") is False:
+        raise bad_request("A background response must be stored, so `store` cannot be false.", "store")
+    return state
+
+
+def input_items(given: Any, path: str = "input") -> list[Item]:
+    if isinstance(given, str):
+        given = [{"role": "user", "content": given}]
+    entries = enumerate(checked([] if given is None else given, path, list))
+    return [item for number, entry in entries for item in _items(entry, f"{path}[{number}]")]
 
 
 def _items(entry: Any, path: str) -> list[Item]:
@@ -80,6 +120,9 @@ def _items(entry: Any, path: str) -> list[Item]:
         case "function_call_output":
             required(item, "call_id", str, within=within)
             item.setdefault("output", "")
+        case "item_reference":
+            advice = "Send the item itself, as clients do with `store: false`, or use `previous_response_id`."
+            raise bad_request(f"`{path}` is an `item_reference`, which is not supported. {advice}", path)
     return [item]
 
 
@@ -98,7 +141,7 @@ def _response(heading: Heading, status: str) -> Json:
         "usage": None,
         **_SETTINGS,
     }
-    return response | _settings(params)
+    return response | _settings(params) | heading.request.state
 
 
 def _settings(given: Json) -> Json:
@@ -136,7 +179,9 @@ def _reply(heading: Heading, answer: Answer) -> Json:
     response.update(output=answer.items, usage=answer.usage, incomplete_details=details)
     response["completed_at"] = int(time.time())
     if answer.fields:
-        response |= _settings(answer.fields) | unknown_fields(answer)
+        # An agent may pass on its model's reply, whose state is not this response's.
+        told = {key: value for key, value in answer.fields.items() if key not in _STATE}
+        response |= _settings(told) | unknown_fields(answer)
     if answer.custom_outputs is not None:
         response["custom_outputs"] = answer.custom_outputs
     return response
@@ -161,21 +206,33 @@ class _Stream:
         return events
 
     def finish(self, answer: Answer, reply: Json) -> list[Json]:
-        last = {"type": f"response.{reply['status']}", "response": reply}
-        return self.encode([without_nulls({**last, "custom_outputs": answer.custom_outputs})])
+        return last_events(reply, self._sent)
 
     def fail(self, reply: Json, error: Json) -> list[Json]:
-        # Clients look for the message in different places, so it stands in both.
-        raised = {
-            "type": "error",
-            "error": error,
-            "code": error["code"],
-            "message": error["message"],
-            "param": None,
-        }
-        cause = {"code": error["code"], "message": error["message"]}
-        failed = {**reply, "status": "failed", "completed_at": None, "error": cause}
-        return self.encode([raised, {"type": "response.failed", "response": failed}])
+        return last_events({**reply, "error": error}, self._sent)
+
+
+def last_events(stored: Json, number: int) -> list[Event]:
+    """How a stream ends, given the reply as it is stored and the first event's number."""
+    if (error := stored["error"]) is None:
+        last = {"type": f"response.{stored['status']}", "response": stored, "sequence_number": number}
+        return [without_nulls({**last, "custom_outputs": stored.get("custom_outputs")})]
+    # Clients look for the message in different places, so it stands in both.
+    raised = {
+        "type": "error",
+        "error": error,
+        "code": error["code"],
+        "message": error["message"],
+        "param": None,
+    }
+    failed = {"type": "response.failed", "response": failed_response(stored, error)}
+    return [{**raised, "sequence_number": number}, {**failed, "sequence_number": number + 1}]
+
+
+def failed_response(reply: Json, error: Json) -> Json:
+    cause = {"code": error["code"], "message": error["message"]}
+    status = "cancelled" if error["code"] == "cancelled" else "failed"
+    return {**reply, "status": status, "completed_at": None, "error": cause}
 
 
 RESPONSES = Format("responses", _decode, _reply, _Stream)

@@ -13,6 +13,7 @@ router = APIRouter(tags=["openai"])
 @router.get("/v1/models")
 @router.get("/serving-endpoints/models", include_in_schema=False)
 @router.get("/serving-endpoints/v1/models", include_in_schema=False)
+@router.get("/ai-gateway/mlflow/v1/models", include_in_schema=False)
 async def list_models(caller: Caller, services: Parts) -> Json:
     callable_ = (e for e in services.fleet.endpoints.values() if caller.can(Level.CAN_QUERY, e))
     return {"object": "list", "data": [_model(endpoint) for endpoint in callable_]}

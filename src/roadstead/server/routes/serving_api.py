@@ -6,10 +6,18 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from roadstead.core.gateway import RateLimit
 from roadstead.core.items import Json
 from roadstead.core.levels import Level
 from roadstead.server.databricks_config import apply_config
-from roadstead.server.databricks_objects import Config, Tag, endpoint_object, tags_of
+from roadstead.server.databricks_objects import (
+    AiGateway,
+    Config,
+    Tag,
+    endpoint_object,
+    gateway_object,
+    tags_of,
+)
 from roadstead.server.dependencies import Caller, Managed, Parts, Viewed
 from roadstead.server.endpoint_openapi import describe
 from roadstead.serving import deployments, rollout
@@ -22,6 +30,11 @@ class NewEndpoint(BaseModel):
     name: str
     config: Config
     tags: list[Tag] = []
+    ai_gateway: AiGateway | None = None
+
+
+class RateLimits(BaseModel):
+    rate_limits: list[RateLimit] = []
 
 
 class TagChanges(BaseModel):
@@ -47,7 +60,8 @@ async def list_endpoints(request: Request, caller: Caller, services: Parts) -> J
 @router.post("/")
 async def create_endpoint(body: NewEndpoint, request: Request, caller: Caller, services: Parts) -> Json:
     deployments.require_deployer(services, caller, body.name)
-    await apply_config(services, caller, body.name, body.config, {tag.key: tag.value for tag in body.tags})
+    tags = {tag.key: tag.value for tag in body.tags}
+    await apply_config(services, caller, body.name, body.config, tags, body.ai_gateway)
     return _object(body.name, request)
 
 
@@ -68,6 +82,18 @@ async def update_config(
 ) -> Json:
     await apply_config(services, caller, endpoint.name, body)
     return _object(endpoint.name, request)
+
+
+@router.put("/{name}/ai-gateway")
+async def put_ai_gateway(body: AiGateway, endpoint: Managed, services: Parts) -> Json:
+    await deployments.set_gateway(services, endpoint, body.model_dump())
+    return gateway_object(services.fleet.endpoint(endpoint.name), manages=True)
+
+
+@router.put("/{name}/rate-limits")
+async def put_rate_limits(body: RateLimits, endpoint: Managed, services: Parts) -> Json:
+    await deployments.set_gateway(services, endpoint, body.model_dump())
+    return body.model_dump(exclude_none=True)
 
 
 @router.patch("/{name}/tags")

@@ -8,12 +8,12 @@ from typing import Any
 import pydantic
 from mlflow.types.agent import ChatAgentMessage, ChatContext
 
-from roadstead.core.errors import bad_request
-from roadstead.core.items import Event, Item, Json
-from roadstead.core.messages import Transcript, has_message_form, items_from_message
+from roadstead.core.chat_chunks import ChatChunks, as_message, reply_fields
+from roadstead.core.completions import chat_messages
+from roadstead.core.items import Event, Json
+from roadstead.core.messages import items_from_message
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Call, is_async, is_implemented, refusal, whole_reply
-from roadstead.worker.adapters.chat_chunks import ChatChunks, as_message, reply_fields
 from roadstead.worker.encoding import as_dict
 
 
@@ -36,7 +36,7 @@ class ChatAgentAdapter:
         )
         inputs = {"messages": messages, "context": request.context, "custom_inputs": request.custom_inputs}
         if request.stream and self._predict_stream:
-            chunks = ChatChunks()
+            chunks = ChatChunks(as_dict)
             run = functools.partial(self._predict_stream, *arguments)
             return Call(
                 name="predict_stream",
@@ -50,23 +50,14 @@ class ChatAgentAdapter:
         return Call(name="predict", inputs=inputs, run=run, streams=False, translate=chat_reply)
 
 
-def chat_messages(items: list[Item]) -> list[Json]:
-    """The conversation for an agent that reads messages. Earlier reasoning is left out, as chat models expect."""
-    for number, item in enumerate(items):
-        if not has_message_form(item) and item["type"] != "reasoning":
-            raise bad_request(
-                f"This agent reads chat messages, which cannot hold an item of type `{item['type']:.60}`.",
-                f"input[{number}]",
-            )
-    return Transcript(items).messages
-
-
 def chat_reply(reply: Any) -> list[Event]:
     fields = as_dict(reply)
     if "messages" not in fields and "custom_outputs" not in fields:
         raise TypeError("the agent's reply has neither `messages` nor `custom_outputs`")
     output = [
-        item for message in fields.get("messages") or () for item in items_from_message(as_message(message))
+        item
+        for message in fields.get("messages") or ()
+        for item in items_from_message(as_message(message, as_dict))
     ]
     return whole_reply({**reply_fields(fields), "output": output})
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from mlflow.types.llm import ChatMessage, ChatParams
 
+from roadstead.core.completions import nested, openai_messages
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Json, without_nulls
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Call, is_async, is_implemented
-from roadstead.worker.adapters.plain import AnyChunks, any_reply, openai_messages
+from roadstead.worker.adapters.plain import AnyChunks, any_reply
 
 _FLOATS = ("temperature", "top_p", "frequency_penalty", "presence_penalty")
 
@@ -52,10 +53,7 @@ def _params(request: Request) -> Json:
     if isinstance(params.get("stop"), str):
         params["stop"] = [params["stop"]]
     if "tools" in params:
-        params["tools"] = [
-            {"type": tool["type"], "function": without_nulls({**tool, "type": None})}
-            for tool in params["tools"]
-        ]
+        params["tools"] = [nested(tool) for tool in params["tools"]]
     params["max_tokens"] = params.pop("max_output_tokens", None)
     return without_nulls({**params, "custom_inputs": request.custom_inputs})
 

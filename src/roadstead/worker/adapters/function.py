@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 from mlflow.types.responses import ResponsesAgentRequest
 
+from roadstead.core.completions import openai_messages
 from roadstead.core.request import Request
 from roadstead.worker.adapters import free_form, plain
 from roadstead.worker.adapters.base import (
@@ -31,7 +32,7 @@ Source = Callable[[Request], Any]
 _BODY_NAMES = ("body", "payload", "data", "inputs", "model_input")
 _EXTRAS: dict[str, Source] = {
     **dict.fromkeys(plain.HISTORY_NAMES, plain.history),
-    "messages": plain.openai_messages,
+    "messages": openai_messages,
     "custom_inputs": lambda request: request.custom_inputs or {},
     "context": lambda request: request.context or {},
     "params": lambda request: dict(request.params),
@@ -100,7 +101,7 @@ class FunctionAdapter:
         if annotation is str or (name in plain.QUESTION_NAMES and annotation in (None, str | None)):
             return plain.question
         if name == "messages":
-            return plain.openai_messages
+            return openai_messages
         if name in _BODY_NAMES or is_dict(annotation) or _is_model(annotation):
             return _body
         raise NoAgentError(

@@ -2,31 +2,18 @@
 
 from typing import Any
 
+from roadstead.core.chat_chunks import ChatChunks
+from roadstead.core.completions import agent_chunk, closing, openai_messages
 from roadstead.core.errors import bad_request
-from roadstead.core.items import Event, Json, as_text, without_nulls
-from roadstead.core.messages import attachment_part
+from roadstead.core.items import Event, Json, as_text
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import closing_fields, whole_reply
-from roadstead.worker.adapters.chat_agent import chat_messages, chat_reply
-from roadstead.worker.adapters.chat_chunks import ChatChunks
+from roadstead.worker.adapters.chat_agent import chat_reply
 from roadstead.worker.encoding import as_dict, plain
 
 QUESTION_NAMES = ("question", "query", "prompt", "input", "message", "text", "user_input")
 HISTORY_NAMES = ("history", "chat_history")
 _ANSWER_NAMES = ("answer", "output", "response", "result", "generation", "content", "text")
-_MESSAGE_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
-
-
-def openai_messages(request: Request) -> list[Json]:
-    """The conversation as a Chat Completions model takes it."""
-    messages = []
-    for given in chat_messages(request.input):
-        message = {name: given[name] for name in _MESSAGE_FIELDS if name in given}
-        if given.get("attachments") and given["role"] == "user":
-            parts = [_part(name, source) for name, source in given["attachments"].items()]
-            message["content"] = [{"type": "text", "text": given["content"]}, *parts]
-        messages.append(message)
-    return messages
 
 
 def history(request: Request) -> list[Json]:
@@ -39,13 +26,6 @@ def question(request: Request) -> str:
     if (text := request.question) is None:
         raise bad_request("This agent answers a question, but the request has no user message.")
     return text
-
-
-def _part(name: str, source: str) -> Json:
-    part = attachment_part(name, source)
-    if part.pop("type") == "input_image":
-        return {"type": "image_url", "image_url": {"url": part["image_url"]}}
-    return {"type": "file", "file": part}
 
 
 def answer_name(fields: Json) -> str | None:
@@ -63,7 +43,7 @@ def any_reply(value: Any) -> list[Event]:
         case {"choices": [{"message": dict(message)} as choice, *_]}:
             content = message.get("content") or message.get("refusal")
             messages = [{**message, "content": content, "refusal": None, "annotations": None}]
-            return chat_reply({**_closing(reply, choice), "messages": messages})
+            return chat_reply({**closing(reply, choice), "messages": messages})
         case {"messages": list()}:
             return chat_reply(reply)
         case {"role": str()}:
@@ -78,16 +58,11 @@ def any_reply(value: Any) -> list[Event]:
     return chat_reply({"messages": [{"content": as_text(reply)}]})
 
 
-def _closing(completion: Json, choice: Json) -> Json:
-    kept = {name: completion.get(name) for name in ("custom_outputs", "usage")}
-    return without_nulls({**kept, "finish_reason": choice.get("finish_reason")})
-
-
 class AnyChunks:
     """Pieces of text, or the chunks of any of the three formats."""
 
     def __init__(self) -> None:
-        self._chat = ChatChunks()
+        self._chat = ChatChunks(as_dict)
         self._has_chat_chunks = False
 
     def translate(self, given: Any) -> list[Event]:
@@ -96,10 +71,7 @@ class AnyChunks:
         chunk = given if isinstance(given, str) else as_dict(given)
         if isinstance(chunk, dict) and "choices" in chunk:
             choice = as_dict(chunk["choices"][0]) if chunk["choices"] else {}
-            delta = without_nulls(as_dict(choice.get("delta") or {}))
-            if "refusal" in delta:
-                delta["content"] = delta.pop("refusal")
-            chunk = {**_closing(chunk, choice), "delta": delta}
+            chunk = agent_chunk(chunk, choice, as_dict(choice.get("delta") or {}))
         elif isinstance(chunk, dict) and str(chunk.get("type")).startswith(("response.", "error")):
             return [chunk]
         elif isinstance(chunk, dict) and chunk.get("type") == "AIMessageChunk":

@@ -8,12 +8,13 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
+from roadstead.core.completions import openai_messages
 from roadstead.core.errors import bad_request
 from roadstead.core.request import Request
 from roadstead.worker import mlflow_private
 from roadstead.worker.adapters import free_form
 from roadstead.worker.adapters.base import Call, is_implemented
-from roadstead.worker.adapters.plain import AnyChunks, any_reply, openai_messages
+from roadstead.worker.adapters.plain import AnyChunks, any_reply
 
 _SCORING_KEYS = ("inputs", "instances", "dataframe_records", "dataframe_split")
 

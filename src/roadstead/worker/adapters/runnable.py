@@ -9,6 +9,7 @@ from langchain_core.runnables.utils import AddableDict
 from mlflow.langchain.langchain_tracer import MlflowLangchainTracer
 from mlflow.utils.autologging_utils import get_autologging_config
 
+from roadstead.core.completions import openai_messages
 from roadstead.core.current import current_turn
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Event, Json, split_content, without_nulls
@@ -49,7 +50,7 @@ class RunnableAdapter:
 
     def _input(self, request: Request) -> Any:
         if not self._keys:
-            return plain.openai_messages(request) if self._takes_list else plain.question(request)
+            return openai_messages(request) if self._takes_list else plain.question(request)
         given = chat_input(request, self._keys)
         for key in (key for key in self._required if key not in given):
             if key not in (request.custom_inputs or {}):
@@ -92,7 +93,7 @@ def question_key(keys: list[str]) -> str | None:
 def chat_input(request: Request, keys: list[str]) -> Json:
     given: Json = {key: plain.history(request) for key in plain.HISTORY_NAMES if key in keys}
     if "messages" in keys:
-        given["messages"] = plain.openai_messages(request)
+        given["messages"] = openai_messages(request)
     if key := question_key(keys):
         given[key] = plain.question(request)
     if "custom_inputs" in keys:

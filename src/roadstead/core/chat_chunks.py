@@ -1,12 +1,11 @@
 """A stream of ChatAgent chunks as Responses events."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
-from roadstead.core.items import Event, Item, Json, reasoning_id, without_nulls
+from roadstead.core.items import REPLY_EVENT, Event, Item, Json, reasoning_id, without_nulls
 from roadstead.core.messages import call_item, items_from_message, own_fields
-from roadstead.worker.adapters.base import closing_fields
-from roadstead.worker.encoding import as_dict
 
 _CLOSING_FIELDS = ("usage", "finish_reason")
 # The last three would be read as those of a Responses reply.
@@ -18,7 +17,7 @@ def reply_fields(reply: Json) -> Json:
     return {key: value for key, value in reply.items() if value is not None and key not in _NOT_REPLY_FIELDS}
 
 
-def as_message(value: Any) -> Json:
+def as_message(value: Any, as_dict: Callable[[Any], Json]) -> Json:
     message = as_dict(value)
     if message.get("tool_calls"):
         return {**message, "tool_calls": [as_dict(call) for call in message["tool_calls"]]}
@@ -28,14 +27,15 @@ def as_message(value: Any) -> Json:
 class ChatChunks:
     """Chunks with one id are one message. No chunk says that a message is over; a tool's result implies it."""
 
-    def __init__(self) -> None:
+    def __init__(self, as_dict: Callable[[Any], Json] = dict) -> None:
+        self._as_dict = as_dict
         self._open_messages: dict[str | None, Json] = {}
         self._open_calls: dict[str, Item] = {}
         self._call_ids: dict[object, str] = {}
         self._closing: Json = {}
 
     def translate(self, given: Any) -> list[Event]:
-        chunk: Json = {"content": given} if isinstance(given, str) else as_dict(given)
+        chunk: Json = {"content": given} if isinstance(given, str) else self._as_dict(given)
         self._closing.update({name: chunk[name] for name in _CLOSING_FIELDS if chunk.get(name)})
         if len(chunk) > 1 and ("delta" in chunk or "messages" in chunk):
             self._closing.update(reply_fields({**chunk, "custom_outputs": None}))
@@ -49,7 +49,7 @@ class ChatChunks:
             messages = []
         else:
             raise TypeError(f"a chunk needs a `delta`, but has only {sorted(map(str, chunk))}")
-        events = [event for message in messages for event in self._events(as_message(message))]
+        events = [event for message in messages for event in self._events(as_message(message, self._as_dict))]
         if chunk.get("custom_outputs") is not None:
             events = events or [{}]
             events[-1]["custom_outputs"] = chunk["custom_outputs"]
@@ -57,7 +57,7 @@ class ChatChunks:
 
     def finish(self) -> list[Event]:
         calls = [_done({**call, "arguments": ""}) for call in self._open_calls.values()]
-        return [*self._close_messages(), *calls, closing_fields(self._closing)]
+        return [*self._close_messages(), *calls, {"type": REPLY_EVENT, "reply": self._closing}]
 
     def _events(self, message: Json) -> list[Event]:
         if message.get("role") == "tool":

@@ -1,0 +1,1 @@
+"""The stateful half of the Responses API."""

@@ -1,0 +1,1 @@
+"""Models: names for OpenAI-compatible services, served like any endpoint."""

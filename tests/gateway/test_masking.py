@@ -1,0 +1,79 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from roadstead.core.masking import Mask, MaskedText, Rule
+
+MASK = Mask.of(Rule(True, False, ["project falcon", "機密", "café", "C++"], ["user"]))
+HIDDEN = {
+    "ada.l+x@mail.example.co.uk": "[EMAIL]",
+    "rené@exemple.fr": "[EMAIL]",
+    "4111111111111111": "[CARD]",
+    "5500-0000-0000-0004": "[CARD]",
+    "3782 822463 10005": "[CARD]",
+    "GB82 WEST 1234 5698 7654 32": "[IBAN]",
+    "DE89370400440532013000": "[IBAN]",
+    "078-05-1120": "[SSN]",
+    "+44 20 7946 0958": "[PHONE]",
+    "(415) 555-0134": "[PHONE]",
+    "415-555-0134": "[PHONE]",
+    "03-1234-5678": "[PHONE]",
+    "192.0.2.17": "[IP]",
+    "Project  FALCON": "[MASKED]",
+    "機密": "[MASKED]",
+    "café": "[MASKED]",
+    "c++": "[MASKED]",
+}
+KEPT = [
+    "4111111111111112",
+    "2027-01-04 10:36:06",
+    "1767522966000",
+    "3.14159265358979312",
+    "version 1.2.3.4.5",
+    "1,250,000 crowns",
+    "019b8c7e-1234-7123-8123-411111111111",
+    "users and falconry",
+    "@ada",
+]
+
+
+@pytest.mark.parametrize(("secret", "label"), HIDDEN.items())
+@pytest.mark.parametrize("around", ["{}", "See {}.", "({})", "a\n{}\n", "これは{}です", "Page 1. {}, or so"])
+def test_what_is_hidden(secret, label, around):
+    assert MASK.text(around.format(secret), set()) == around.format(label)
+    if "  " not in secret:
+        assert json.loads(MASK.text(json.dumps(around.format(secret)), set())) == around.format(label)
+
+
+@pytest.mark.parametrize("text", KEPT)
+def test_what_is_kept(text):
+    assert MASK.text(text, set()) == text
+
+
+def test_a_keyword_does_not_change_what_a_message_is():
+    found = set()
+    assert MASK.json({"role": "user", "content": "hi"}, found) == {"role": "user", "content": "hi"}
+    assert not found
+
+
+def test_a_citation_still_points_at_its_words():
+    part = MASK.json(
+        {"text": "ada@example.org said so", "annotations": [{"start_index": 16, "end_index": 20}]}, set()
+    )
+    [note] = part["annotations"]
+    assert part["text"][note["start_index"] : note["end_index"]] == "said"
+
+
+PIECES = st.sampled_from(
+    [*HIDDEN, *KEPT, " ", " ", ". ", "\n", "\\n", "-", "7", "word", "あ" * 60, "x" * 400]
+)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(PIECES, max_size=25).map("".join), st.integers(1, 40))
+def test_a_stream_is_masked_as_the_whole_text_is(text, size):
+    growing = MaskedText(MASK)
+    pieces = [growing.add(text[start : start + size], set()) for start in range(0, len(text), size)]
+    assert "".join(pieces) + growing.rest(set()) == MASK.text(text, set())
