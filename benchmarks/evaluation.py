@@ -67,9 +67,11 @@ def with_mlflow(url, limit):
 def one_run(tool, url, count, limit):
     evaluate = {"roadstead": with_roadstead, "mlflow": with_mlflow}[tool](url, limit)
     data, started, cpu = rows(count), time.monotonic(), time.process_time()
-    assert len(evaluate(data)) == count
+    # MLflow drops rows from its table when its store is too busy to take them.
+    returned = len(evaluate(data))
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    Path("figures").write_text(json.dumps([time.monotonic() - started, time.process_time() - cpu, megabytes]))
+    figures = [returned, time.monotonic() - started, time.process_time() - cpu, megabytes]
+    Path("figures").write_text(json.dumps(figures))
 
 
 async def main(count, tools):
@@ -91,14 +93,14 @@ async def main(count, tools):
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
 
-    print("tool       concurrency  calls  at once  waiting  call s  process s  CPU s  peak MB")
+    print("tool       concurrency  calls  at once  waiting  call s  process s  CPU s  peak MB   rows")
     for tool, limit in (run for run in RUNS if run[0] in tools):
         seen.update(calls=0, most=0)
-        process, (call, cpu, megabytes) = await in_own_process(tool, url, count, limit)
+        process, (returned, call, cpu, megabytes) = await in_own_process(tool, url, count, limit)
         waiting = seen["calls"] * DELAY / seen["most"]
         print(
             f"{tool:10} {limit or 'default':>11} {seen['calls']:6} {seen['most']:8} {waiting:8.1f} {call:7.1f} "
-            f"{process:10.1f} {cpu:6.1f} {megabytes:8.0f}",
+            f"{process:10.1f} {cpu:6.1f} {megabytes:8.0f} {returned:6}",
             flush=True,
         )
     await runner.cleanup()
