@@ -81,7 +81,7 @@ def main():
                     print(f"| {label} | {measure(server, out, format)} |", flush=True)
                 files = out / "bench_payload_request_logs" / "*.parquet"
                 counts = f"SELECT count(*), count(DISTINCT databricks_request_id) FROM '{files}'"
-                assert duckdb.sql(counts).fetchone() == (count, count)
+                assert duckdb.sql(counts).fetchall() == [(count, count)]
 
 
 if __name__ == "__main__":

@@ -67,11 +67,18 @@ def spans_of(trace):
     return {
         span.span_id: (
             *(span.name, span.parent_id, span.start_time_ns, span.end_time_ns, span.status),
-            # OTLP has no integer beyond 64 bits, so one arrives as text.
-            {key: str(value) if key == "huge" else value for key, value in span.attributes.items()},
             [(event.name, event.attributes) for event in span.events],
         )
         for span in trace.data.spans
+    }
+
+
+def attributes_of(trace):
+    # OTLP has no integer beyond 64 bits, so one arrives as text.
+    return {
+        (span.span_id, key): str(value) if key == "huge" else value
+        for span in trace.data.spans
+        for key, value in span.attributes.items()
     }
 
 
@@ -92,6 +99,8 @@ def test_traces_arrive_as_they_are_stored_even_if_sent_twice(forwarded, tracking
         here = Trace.from_json(forwarded.row("pilot", turn_id)["trace"])
         there = tracking.get_trace(trace_id(turn_id), display=False)
         assert spans_of(there) == spans_of(here)
+        # MLflow derives some more.
+        assert attributes_of(there).items() >= attributes_of(here).items()
         assert there.info.experiment_id == tracking.get_experiment_by_name("pilot").experiment_id
         assert there.info.tags.items() >= here.info.tags.items()
         assert there.info.trace_metadata.items() >= here.info.trace_metadata.items()
