@@ -111,7 +111,7 @@ def test_chat_shows_tools_and_sources_and_keeps_the_conversation(server):
 def test_conversations_background_turns_and_keys(client, tmp_path):
     conversation = client.new_conversation()
     first, again = (
-        client.ask("agent", "x", conversation=conversation, idempotency_key="k") for _ in range(2)
+        client.ask("agent", "x", conversation=conversation, idempotency_key=conversation) for _ in range(2)
     )
     assert first == again == client.get(first.id)
 

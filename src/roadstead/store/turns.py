@@ -92,9 +92,9 @@ class TurnLog:
         try:
             await self._batches.submit((row, companion))
         except Exception as error:
-            raise RoadsteadError(
-                Code.NOT_STORED, "The turn could not be stored.", detail=_reason(error)
-            ) from error
+            reason = _reason(error)
+            logger.error("Turn %s could not be stored: %s", row.id, reason)
+            raise RoadsteadError(Code.NOT_STORED, "The turn could not be stored.", detail=reason) from None
 
     def count_refusal(self, endpoint_id: str, requester: str, status_code: int) -> None:
         """Call on the event loop, and with "" for an unknown endpoint or caller, never a stranger's text."""
