@@ -47,6 +47,7 @@ mount(
       <Route path="endpoints/:name" element={<EndpointPage />}>
         <Route index element={page("OverviewPage", () => import("../endpoints/OverviewPage"))} />
         <Route path="logs" element={page("LogsPage", () => import("../endpoints/LogsPage"))} />
+        <Route path="gateway" element={page("GatewayPage", () => import("../endpoints/GatewayPage"))} />
         <Route path="grants" element={page("EndpointGrants", () => import("../access/Grants"))} />
         <Route path="turns" element={page("TurnsPage", () => import("../turns/TurnsPage"))} />
         <Route path="turns/:id" element={page("TurnPage", () => import("../turns/TurnPage"))} />

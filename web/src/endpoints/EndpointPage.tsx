@@ -8,7 +8,7 @@ import { Tabs } from "../ui/Tabs";
 import { canManage, canQuery, REFRESH_MS } from "./queries";
 import { EndpointState } from "./State";
 
-const MANAGERS_TABS = ["Turns", "Dashboard", "Review", "Logs", "Grants"];
+const MANAGERS_TABS = ["Turns", "Dashboard", "Review", "Logs", "Gateway", "Grants"];
 
 export function EndpointPage() {
   const { name = "" } = useParams();

@@ -1,14 +1,12 @@
 import { useQuery } from "@tanstack/react-query";
 import { Plug } from "lucide-react";
 import { api, type Schemas, unwrap } from "../api/client";
-import { useMe } from "../console/session";
 import { Copyable } from "../ui/Code";
-import { FormButton, textIn } from "../ui/Dialog";
-import { TextField } from "../ui/Field";
-import { ADD, List, RemoveButton } from "../ui/List";
+import { List, RemoveButton } from "../ui/List";
 import { Empty } from "../ui/States";
 import type { Column } from "../ui/Table";
 import { Managing } from "./Managing";
+import { NewService } from "./NewService";
 
 const COLUMNS: Column<Schemas["ConnectionInfo"]>[] = [
   { header: "Name", cell: (connection) => <strong className="pre-wrap">{connection.name}</strong> },
@@ -39,14 +37,6 @@ export function Connections() {
     queryKey: ["connections"],
     queryFn: async () => (await unwrap(api.GET("/api/v1/connections"))).connections,
   });
-  async function add(form: FormData) {
-    const name = textIn(form, "name");
-    // The route would replace it, and lose its key.
-    if (query.data?.some((known) => known.name === name))
-      throw new Error(`There is already a connection named ${name}.`);
-    const body = { url: textIn(form, "url"), key: textIn(form, "key") || null };
-    return unwrap(api.PUT("/api/v1/connections/{name}", { params: { path: { name } }, body }));
-  }
   return (
     <List
       title="Connections"
@@ -56,30 +46,14 @@ export function Connections() {
       rowKey={(connection) => connection.name}
       empty={<Empty title="No connections" icon={Plug} />}
       actions={
-        useMe().is_admin && (
-          <FormButton
-            title="New connection"
-            action="Add"
-            button={{ ...ADD, children: "New connection" }}
-            onSubmit={add}
-          >
-            <TextField label="Name" name="name" required autoComplete="off" />
-            <TextField
-              label="URL"
-              name="url"
-              type="url"
-              required
-              placeholder="https://tickets.example.com/mcp"
-            />
-            <TextField
-              label="Key"
-              name="key"
-              type="password"
-              autoComplete="new-password"
-              hint="Optional. It is stored encrypted and never shown again."
-            />
-          </FormButton>
-        )
+        <NewService
+          noun="connection"
+          exampleUrl="https://tickets.example.com/mcp"
+          existing={query.data}
+          put={(name, body) =>
+            unwrap(api.PUT("/api/v1/connections/{name}", { params: { path: { name } }, body }))
+          }
+        />
       }
     />
   );

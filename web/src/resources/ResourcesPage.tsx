@@ -3,10 +3,12 @@ import { Page } from "../ui/Layout";
 import { Tabs } from "../ui/Tabs";
 import { Connections } from "./Connections";
 import { Indexes } from "./Indexes";
+import { Models } from "./Models";
 
 const TABS = [
   { path: "indexes", label: "Indexes", element: <Indexes /> },
   { path: "connections", label: "Connections", element: <Connections /> },
+  { path: "models", label: "Models", element: <Models /> },
 ];
 
 export function ResourcesPage() {
