@@ -60,7 +60,7 @@ def group(name, row):
 
 
 def interval(estimate):
-    return f"{estimate.value:.2f} ({estimate.low:.2f} to {estimate.high:.2f})" if estimate else "none"
+    return f"{estimate.value:.3f} ({estimate.low:.2f} to {estimate.high:.2f})" if estimate else "none"
 
 
 def print_agreement(name, rows, verdicts):
@@ -71,12 +71,10 @@ def print_agreement(name, rows, verdicts):
     results = {"all": agreement(ratings)}
     for remainder, half in enumerate(("tuning", "held out")):
         results[half] = agreement([r for r in ratings if zlib.crc32(r.group.encode()) % 2 == remainder])
-    print(
-        f"\n{name}\n| Rows | Scored | Not scored | Errors | False passes | False failures | Kappa | Balanced |"
-    )
+    print(f"\n{name}\nRows | Scored | Not scored | Errors | False passes | False failures | Kappa | Balanced")
     for part, found in (results | agreement_by_source(ratings)).items():
         counts = (found.scored, found.not_scored, found.errors, found.false_passes, found.false_failures)
-        print("", part, *counts, interval(found.kappa), interval(found.balanced_accuracy), "", sep=" | ")
+        print(part, *counts, interval(found.kappa), interval(found.balanced_accuracy), sep=" | ")
 
 
 def cpu_seconds(work, inputs):

@@ -70,6 +70,7 @@ LONG = "Open Settings and choose Security. Click Reset password. The link in the
         (CAPITAL, "Many people think it is Canberra. That is wrong. It is Sydney.", ["Canberra"], "no"),
         (CAPITAL, "I don't know whether it is Canberra.", ["Canberra"], "no"),
         (CAPITAL, "", ["Canberra"], "no"),
+        ("Which city hosted the games?", "Rio de Janeiro, Brazil", ["Rio de Janeiro"], "yes"),
         ("Where is Boston?", "In the USA.", ["United States"], "yes"),
         ("Who signs the form?", "Your physician does.", ["a doctor"], "yes"),
         ("Who leads the team?", "Bob Johnson leads it.", ["Alice Johnson"], "no"),

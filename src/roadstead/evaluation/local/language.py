@@ -20,7 +20,8 @@ def foreign_language(text: str) -> str | None:
         return None
     letters = "".join(found)
     is_latin = sum(letter < "\u0250" for letter in letters) >= len(letters) / 2
-    if is_latin and (len(found) < 3 or not any(word.islower() for word in found)):
+    # A name, such as "Rio de Janeiro", is mostly capitalised words.
+    if is_latin and (len(found) < 3 or len(set(filter(str.islower, found)) - _ENGLISH_WORDS) < 2):
         return None
     ranking = _identifier().rank(text[:_SPAN].encode(errors="replace"))
     language, best = ranking[0]

@@ -89,15 +89,14 @@ def check_answers(answers: Sequence[str], evidence: Evidence, question: str) -> 
     options = [(answer, wording(_ASIDE.sub("", answer))) for answer in answers]
     given = [terms for found in evidence.wordings for terms in found.beyond(asked.offered)]
 
-    def closeness(option: tuple[str, Wording]) -> tuple[bool, float]:
-        answer, said = option
+    def closeness(said: Wording) -> tuple[bool, float]:
         if _is_year_of(given, said):
             return True, 1.0
         sought = said.beyond(asked.offered)
         return not _missing_quantity(said, evidence, asked.offered), evidence.coverage(sought)
 
-    answer, said = best = max(options, key=closeness)
-    has_quantities, coverage = closeness(best)
+    answer, said = max(options, key=lambda option: closeness(option[1]))
+    has_quantities, coverage = closeness(said)
     if not has_quantities:
         missing = _missing_quantity(said, evidence, asked.offered)
         return Finding(answer, 0.0, f"{quote(missing)} is not there")
