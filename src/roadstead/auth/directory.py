@@ -1,7 +1,7 @@
 """Says who holds a token, and what they hold.
 
-Answers are cached, because every turn asks. A change made through `change` empties the cache at once, and one
-made on another node shows when an answer is a second old. Only the event loop touches the cache.
+Answers are cached, because every turn asks. A change made through `change` empties the cache at once, and waits
+until other nodes' answers are too old to use. Only the event loop touches the cache.
 """
 
 import asyncio
@@ -19,20 +19,22 @@ from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import now_ms
 from roadstead.store.database import Database
+from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes
 
 __all__ = ["ADMIN", "Directory", "new_token"]
 
 T = TypeVar("T")
 Lookup = Callable[[], Awaitable[Principal | None]]
 
-_CACHE_SECONDS = 1.0
+_ONE_NODES_SECONDS = 1.0
 _CACHE_SIZE = 10_000
 
 
 class _Cache:
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._seconds = _ONE_NODES_SECONDS if database.is_sqlite else TRUSTED_SECONDS
         self._answers: dict[str, tuple[Principal, float]] = {}
-        self._lookups: dict[str, asyncio.Task[Principal | None]] = {}
+        self._lookups: dict[str, tuple[asyncio.Task[Principal | None], float]] = {}
 
     def fresh(self, key: str) -> Principal | None:
         answer = self._answers.get(key)
@@ -40,12 +42,15 @@ class _Cache:
 
     async def look_up(self, key: str, lookup: Lookup) -> Principal | None:
         """Calls that arrive together share one look-up."""
+        while (under_way := self._lookups.get(key)) and under_way[1] < time.monotonic():
+            # It may have read before a change that has since been answered.
+            await asyncio.wait([under_way[0]])
         if key not in self._lookups:
-            self._lookups[key] = asyncio.create_task(self._fill(key, lookup))
-        return await asyncio.shield(self._lookups[key])
+            fresh_until = time.monotonic() + self._seconds
+            self._lookups[key] = asyncio.create_task(self._fill(key, lookup, fresh_until)), fresh_until
+        return await asyncio.shield(self._lookups[key][0])
 
-    async def _fill(self, key: str, lookup: Lookup) -> Principal | None:
-        fresh_until = time.monotonic() + _CACHE_SECONDS
+    async def _fill(self, key: str, lookup: Lookup, fresh_until: float) -> Principal | None:
         try:
             principal = await lookup()
         finally:
@@ -66,7 +71,7 @@ class Directory:
         # Knows the holder of an OIDC provider's token, where a provider is set up.
         self.jwt_holder: Callable[[str], Awaitable[Principal | None]] | None = None
         self.database = database
-        self._cache = _Cache()
+        self._cache = _Cache(database)
 
     async def authenticate(self, token: str | None) -> Principal:
         if not token:
@@ -103,7 +108,8 @@ class Directory:
             return await self.database.write(change)
         finally:
             # A new one, so that a look-up already under way fills the old one.
-            self._cache = _Cache()
+            self._cache = _Cache(self.database)
+            await reach_all_nodes(self.database)
 
     async def _holder(self, token: str, digest: str) -> Principal | None:
         principal = await self.database.read(lambda connection: credentials.holder(connection, digest))

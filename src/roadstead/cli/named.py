@@ -50,7 +50,8 @@ class NamedAgents:
         if self._set_up:
             services.fleet.examiners.insert(0, self._wait_for_set_up)
         for name in self._specs:
-            await self._register(services, name, is_start=True)
+            # On PostgreSQL other nodes may be serving it, and must go on while this one loads.
+            await self._register(services, name, is_tried_again=services.database.is_sqlite)
         await services.fleet.refresh()
 
     async def attend(self, services: Services, url: str, admin_token: str) -> None:
@@ -87,7 +88,7 @@ class NamedAgents:
         fingerprint = await asyncio.to_thread(sources.fingerprint, Path(spec.path or ""))
         if fingerprint != spec.fingerprint:
             self._specs[name] = spec.model_copy(update={"fingerprint": fingerprint})
-            await self._register(services, name, is_start=False)
+            await self._register(services, name, is_tried_again=False)
             await services.fleet.refresh()
             # Not awaited, so that the next edit can mend one that hangs at load.
             reports.create_task(self._report(services, name, self._versions[name]))
@@ -100,17 +101,25 @@ class NamedAgents:
                 flush=True,
             )
 
-    async def _register(self, services: Services, name: str, *, is_start: bool) -> None:
+    async def _register(self, services: Services, name: str, *, is_tried_again: bool) -> None:
         spec = self._specs[name]
         version = await services.database.write(
-            lambda connection: rollout.serve_in_place(connection, name, spec, ADMIN, is_start=is_start)
+            lambda connection: rollout.serve_in_place(
+                connection, name, spec, ADMIN, is_tried_again=is_tried_again
+            )
         )
         self._versions[name] = version.id
         services.fleet.named.add(version.id)
 
     async def _has_loaded(self, services: Services, name: str) -> bool:
         version = await services.fleet.settled(name, self._versions[name])
-        return version is None or version.state is State.READY
+        if version is None or version.state is not State.READY:
+            return version is None
+        try:
+            await services.fleet.pool(version).acquire()
+        except RoadsteadError as error:
+            return error.code is Code.REQUEST_LIMIT_EXCEEDED
+        return True
 
 
 def _command() -> str:

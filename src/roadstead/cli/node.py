@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
-import fcntl
 import functools
 import gc
+import hmac
 import logging
 import os
 import resource
@@ -19,6 +19,7 @@ import uvloop
 
 from roadstead import discovery
 from roadstead.auth.directory import Directory, new_token
+from roadstead.cli.locks import sole_use
 from roadstead.cli.named import NamedAgents
 from roadstead.core.errors import bad_request
 from roadstead.core.items import without_nulls
@@ -32,6 +33,7 @@ from roadstead.serving.rehearsal import rehearse
 from roadstead.serving.runs import Runs
 from roadstead.serving.services import Services
 from roadstead.serving.settings import Settings
+from roadstead.store import same_key
 from roadstead.store.blobs import Blobs
 from roadstead.store.counters import Counters
 from roadstead.store.database import Database
@@ -49,7 +51,7 @@ def load_settings(**given: Any) -> Settings:
 def run(settings: Settings, sources: Sequence[str], **options: Any) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     _allow_many_connections()
-    with _own_data_folder(settings.data), _listen(settings) as listener:
+    with _alone_with(settings), _listen(settings) as listener:
         try:
             agents = NamedAgents(sources, settings.data, **options)
         except pydantic.ValidationError as error:
@@ -59,7 +61,7 @@ def run(settings: Settings, sources: Sequence[str], **options: Any) -> None:
 
 async def _serve(settings: Settings, listener: socket.socket, agents: NamedAgents) -> None:
     token_file = settings.data / "admin-token"
-    admin_token = settings.admin_token or _kept_secret(token_file, new_token())
+    admin_token = settings.admin_token or _admin_token(settings, token_file)
     url = _url(listener)
     agents_listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
     async with _services(settings, _url(agents_listener)) as services:
@@ -98,9 +100,9 @@ async def _services(settings: Settings, url_for_agents: str) -> AsyncIterator[Se
         database.migrate()
         turn_log = TurnLog(database)
         stack.push_async_callback(turn_log.close)
-        vault = Vault(
-            settings.secret_key or _kept_secret(settings.data / "secret-key", secrets.token_urlsafe(32))
-        )
+        key = settings.secret_key or _kept_secret(settings.data / "secret-key", secrets.token_urlsafe(32))
+        await stack.enter_async_context(same_key.checked(database, key))
+        vault = Vault(key)
         blobs = Blobs(settings.data.absolute() / "storage")
         launcher = Launcher(settings.data.absolute(), vault, blobs)
         directory = Directory(database)
@@ -129,20 +131,24 @@ async def _services(settings: Settings, url_for_agents: str) -> AsyncIterator[Se
 
 
 @contextlib.contextmanager
-def _own_data_folder(data: Path) -> Iterator[None]:
-    try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (data / "lock").open("w")
-    except OSError as error:
-        raise bad_request(f"The data folder {data} cannot be used: {error.strerror}.") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise bad_request(
-                f"Another server is using {data}. Stop it, or give this one its own --data."
-            ) from None
+def _alone_with(settings: Settings) -> Iterator[None]:
+    data, file = settings.data, settings.sqlite_file
+    advice = "Stop it, or give this one its own --data. Servers can share only PostgreSQL."
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(sole_use(data, data / "lock", advice))
+        if file is not None:
+            stack.enter_context(sole_use(file, file.with_name(f"{file.name}.lock"), advice))
         yield
+
+
+def _admin_token(settings: Settings, file: Path) -> str:
+    if settings.secret_key is None or settings.sqlite_file is not None:
+        return _kept_secret(file, new_token())
+    # Each node that starts sets the admin's token, so all must come to the same one.
+    file.unlink(missing_ok=True)
+    return _kept_secret(
+        file, "rst_" + hmac.new(settings.secret_key.encode(), b"admin token", "sha256").hexdigest()
+    )
 
 
 def _kept_secret(path: Path, new: str) -> str:

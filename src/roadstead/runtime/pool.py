@@ -35,6 +35,7 @@ class Pool:
     def __init__(self, prepare: Callable[[], Awaitable[Launch]], log: Log, limits: PoolLimits) -> None:
         self.workers: list[Worker] = []
         self.load_error: str | None = None
+        self.has_loaded = False
         self._prepare = prepare
         self._log = log
         self._limits = limits
@@ -165,7 +166,7 @@ class Pool:
             self._release_waiters(failed=True)
         else:
             self.workers.append(worker)
-            self.load_error = None
+            self.load_error, self.has_loaded = None, True
             self._release_waiters(failed=False)
         finally:
             self._starting = None

@@ -13,6 +13,7 @@ from roadstead.store.catalog import Endpoint
 
 async def _services(request: Request) -> Services:
     services: Services = request.app.state.services
+    await services.fleet.catch_up()
     return services
 
 

@@ -80,6 +80,7 @@ class Invocation:
 
     async def _turn(self) -> Turn:
         target = self._target
+        await self._services.fleet.catch_up()
         # Where the path names the endpoint, a caller without access is turned away before the body is read.
         endpoint = self._admit(target.endpoint) if target.endpoint else None
         version = endpoint.version(target.version) if endpoint and target.version else None

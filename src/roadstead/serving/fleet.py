@@ -3,6 +3,8 @@
 import asyncio
 import functools
 import logging
+import math
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -20,10 +22,13 @@ from roadstead.serving.settings import Settings
 from roadstead.store import catalog
 from roadstead.store.catalog import Endpoint, State, Version
 from roadstead.store.database import Database
+from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes
 
 T = TypeVar("T")
 # Given a new version and its model's own example request, this raises if the version is to be refused.
 Examiner = Callable[[Endpoint, Version, Json | None], Awaitable[None]]
+
+_FOLLOW_SECONDS = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +54,31 @@ class Fleet:
         self._needed: set[str] = set()
         self._lock = asyncio.Lock()
         self._refreshed = asyncio.Event()
+        self._stamp: object = None
+        self._trusted_until = math.inf if database.is_sqlite else 0.0
+        self._checking = asyncio.Lock()
+        if not database.is_sqlite:
+            self._own(asyncio.create_task(self._follow_other_nodes()))
+
+    async def catch_up(self) -> None:
+        """Once this returns, `endpoints` has every change that any node had answered when it was called."""
+        if (asked_at := time.monotonic()) < self._trusted_until:
+            return
+        async with self._checking:
+            if asked_at >= self._trusted_until:
+                read_at = time.monotonic()
+                if await self._database.read(catalog.stamp) != self._stamp:
+                    await self.refresh()
+                self._trusted_until = read_at + TRUSTED_SECONDS
+
+    async def _follow_other_nodes(self) -> None:
+        """So that a node with no callers starts and stops its workers too."""
+        while True:
+            await asyncio.sleep(_FOLLOW_SECONDS)
+            try:
+                await self.catch_up()
+            except Exception as error:
+                logger.debug("The catalog could not be read: %r", error)
 
     def endpoint(self, name: str) -> Endpoint:
         if (endpoint := self.endpoints.get(name)) is None:
@@ -70,20 +100,26 @@ class Fleet:
 
     @property
     def is_ready(self) -> bool:
-        states = (
-            [v.state for v in endpoint.versions if v.id in self.named] for endpoint in self.endpoints.values()
+        """Another node may have made a version ready, so it must also have loaded on this one."""
+        by_endpoint = ([v for v in e.versions if v.id in self.named] for e in self.endpoints.values())
+        return all(
+            any(v.state is State.READY and self._pools[v.id].has_loaded for v in named)
+            for named in by_endpoint
+            if named
         )
-        return all(State.READY in named for named in states if named)
 
     async def change(self, change: Callable[[Connection], T]) -> T:
         """Write to the catalog. By the time this returns, new turns follow the change."""
         result = await self._database.write(change)
         await self.refresh()
+        await reach_all_nodes(self._database)
         return result
 
     async def refresh(self, after_trial: str | None = None) -> None:
         async with self._lock:
-            endpoints = await self._database.read(catalog.load_endpoints)
+            self._stamp, endpoints = await self._database.read(
+                lambda connection: (catalog.stamp(connection), catalog.load_endpoints(connection))
+            )
             if after_trial is not None:
                 del self._trials[after_trial]
                 self._needed.add(after_trial)
@@ -112,6 +148,7 @@ class Fleet:
             endpoint = self.endpoints.get(endpoint_name)
             version = next((v for v in (endpoint.versions if endpoint else ()) if v.id == version_id), None)
             if version is None or version.state is not State.PENDING:
+                await reach_all_nodes(self._database)
                 return version
             await self._refreshed.wait()
 

@@ -60,9 +60,9 @@ def deploy(
 
 
 def serve_in_place(
-    connection: Connection, name: str, spec: VersionSpec, creator: str, *, is_start: bool
+    connection: Connection, name: str, spec: VersionSpec, creator: str, *, is_tried_again: bool
 ) -> Version:
-    """The same files continue the same version. At a server's start it must first load again."""
+    """The same files continue the same version, which may have to load again before it takes turns."""
     endpoint = locked_or_new(connection, name, creator)
     same = next((v for v in endpoint.versions if v.spec == spec and v.state is State.READY), None)
     for unfinished in endpoint.versions:
@@ -70,7 +70,7 @@ def serve_in_place(
             _remove(connection, unfinished)
     if same is None:
         return add_version(connection, endpoint, spec, creator)
-    if is_start:
+    if is_tried_again:
         catalog.change_version(connection, same.id, state=State.PENDING)
     return same
 

@@ -27,5 +27,10 @@ class Settings(BaseSettings):
     max_workers: PositiveInt = max(1, min(4, (os.cpu_count() or 1) - 1))
 
     @property
+    def sqlite_file(self) -> Path | None:
+        scheme, _, path = self.database_url.partition(":///")
+        return Path(path.partition("?")[0]).resolve() if scheme.startswith("sqlite") and path else None
+
+    @property
     def database_url(self) -> str:
         return self.database or f"sqlite:///{self.data.absolute() / 'roadstead.db'}"

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, case, delete, func, insert, select, update
 
 from roadstead.core.access import Access
 from roadstead.core.errors import not_found
@@ -113,10 +113,19 @@ def load_endpoints(connection: Connection, *conditions: Any) -> list[Endpoint]:
     return loaded
 
 
+def stamp(connection: Connection) -> object:
+    """Differs after any change to the catalog, and costs little to read."""
+    return connection.execute(
+        select(func.count(endpoints.c.live_name), func.sum(endpoints.c.updated_at))
+    ).one()
+
+
 def lock_endpoint(connection: Connection, name: str) -> Endpoint | None:
     """The endpoint, which no other transaction can change until this one ends."""
     named = endpoints.c.live_name == name
-    connection.execute(update(endpoints).where(named).values(updated_at=now_ms()))
+    # It always grows, whatever the nodes' clocks say, so that `stamp` changes.
+    later = case((endpoints.c.updated_at < now_ms(), now_ms()), else_=endpoints.c.updated_at + 1)
+    connection.execute(update(endpoints).where(named).values(updated_at=later))
     return next(iter(load_endpoints(connection, named)), None)
 
 

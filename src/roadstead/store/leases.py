@@ -45,7 +45,7 @@ _DATABASE_FAULTS = (RoadsteadError, DBAPIError)
 class LeaseSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ROADSTEAD_")
 
-    lease_seconds: float = Field(15, ge=1, le=3600)
+    lease_seconds: float = Field(default=15, ge=1, le=3600)
 
 
 class LeaseLostError(Exception):
