@@ -3,7 +3,8 @@
 from roadstead.client.calls import path
 from roadstead.client.clients import AsyncClient, Client
 from roadstead.client.replies import ServerError
-from roadstead.client.results import Answer, Citation, Endpoint, Update
+from roadstead.client.results import Answer, Endpoint, Update
+from roadstead.core.citations import Citation
 from roadstead.discovery import NoServerError
 
 __all__ = [

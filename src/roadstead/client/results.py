@@ -1,19 +1,10 @@
 """What the client returns."""
 
-import json
-from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from roadstead.core import answer
-from roadstead.core.items import Event, Item, Json, as_text
-
-
-@dataclass(frozen=True, slots=True)
-class Citation:
-    uri: str
-    title: str
-    text: str
+from roadstead.core.citations import Citation, citations_of
+from roadstead.core.items import Event, Item, Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +28,7 @@ class Answer:
             endpoint=response["model"],
             status=response["status"],
             text=answer.Answer(output).text,
-            citations=_citations(output, custom_outputs),
+            citations=citations_of(output, custom_outputs),
             custom_outputs=custom_outputs,
             response=response,
         )
@@ -91,37 +82,3 @@ class Endpoint:
 
 def is_last(event: Event) -> bool:
     return event["type"] in ("response.completed", "response.incomplete")
-
-
-def _citations(output: list[Item], custom_outputs: Json) -> list[Citation]:
-    if (listed := custom_outputs.get("citations")) and isinstance(listed, list):
-        return list(map(_citation, listed))
-    contents = (item.get("content") for item in output if item["type"] == "message")
-    parts = (part for content in contents if isinstance(content, list) for part in content)
-    # A source is annotated at each place where the text uses it.
-    return list(dict.fromkeys(_citation(note) for part in parts for note in part.get("annotations") or ()))
-
-
-def _object(value: object) -> Json:
-    """Citations hold some of their fields as JSON text."""
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            value = json.loads(value)
-    return value if isinstance(value, dict) else {}
-
-
-def _citation(entry: Any) -> Citation:
-    if not isinstance(entry, dict):
-        return Citation(uri="", title="", text=as_text(entry))
-    metadata = _object(entry.get("metadata"))
-    places = [entry, metadata, _object(metadata.get("chunk_metadata"))]
-
-    def first(*keys: str) -> str:
-        values = (place.get(key) for place in places for key in keys)
-        return next((value for value in values if value and isinstance(value, str)), "")
-
-    return Citation(
-        uri=first("document_uri", "doc_uri", "url", "uri", "source", "filename", "file_id"),
-        title=first("title", "heading"),
-        text=first("chunk_text", "page_content", "content", "text", "quote", "snippet"),
-    )

@@ -1,7 +1,4 @@
-"""How fast people without an account may act. Each node counts for itself, on its event loop."""
-
-import time
-from collections import Counter
+"""How fast people without an account may act."""
 
 from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -9,6 +6,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.review.links import Guest
+from roadstead.store.counters import Claim, Counters
 
 # Anyone with the link can enter under many names, so all of its guests together have a limit too.
 _GUESTS_AT_FULL_SPEED = 6
@@ -23,28 +21,26 @@ class PerMinute(BaseSettings):
 
 
 class Limits:
-    def __init__(self, allowed: PerMinute) -> None:
+    def __init__(self, allowed: PerMinute, counters: Counters) -> None:
         self._allowed = allowed
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._minute_ends = 0.0
+        self._counters = counters
 
-    def enter(self, key: str) -> None:
-        self._take("attempts to enter", {key: self._allowed.entries_per_minute})
+    async def enter(self, key: str) -> None:
+        await self._take("attempts to enter", {key: self._allowed.entries_per_minute})
 
-    def chat(self, caller: Principal) -> None:
-        self._take_for_guest("messages", caller, self._allowed.messages_per_minute)
+    async def chat(self, caller: Principal) -> None:
+        await self._take_for_guest("messages", caller, self._allowed.messages_per_minute)
 
-    def rate(self, caller: Principal) -> None:
-        self._take_for_guest("ratings", caller, self._allowed.ratings_per_minute)
+    async def rate(self, caller: Principal) -> None:
+        await self._take_for_guest("ratings", caller, self._allowed.ratings_per_minute)
 
-    def _take_for_guest(self, what: str, caller: Principal, limit: int) -> None:
+    async def _take_for_guest(self, what: str, caller: Principal, limit: int) -> None:
         if isinstance(caller, Guest):
-            self._take(what, {caller.name: limit, caller.endpoint_id: limit * _GUESTS_AT_FULL_SPEED})
+            await self._take(what, {caller.name: limit, caller.endpoint_id: limit * _GUESTS_AT_FULL_SPEED})
 
-    def _take(self, what: str, limits: dict[str, int]) -> None:
-        if (now := time.monotonic()) >= self._minute_ends:
-            self._counts.clear()
-            self._minute_ends = now + 60
-        if any(self._counts[what, key] >= limit for key, limit in limits.items()):
-            raise RoadsteadError(Code.REQUEST_LIMIT_EXCEEDED, f"Too many {what}. Try again in a minute.")
-        self._counts.update((what, key) for key in limits)
+    async def _take(self, what: str, limits: dict[str, int]) -> None:
+        if full := await self._counters.take(
+            [Claim(f"review {key} {what}", 1, most) for key, most in limits.items()]
+        ):
+            message = f"Too many {what}. Try again in a minute."
+            raise RoadsteadError(Code.REQUEST_LIMIT_EXCEEDED, message, retry_seconds=full.seconds_left)

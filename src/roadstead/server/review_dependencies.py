@@ -79,7 +79,7 @@ class Rater:
         return rights.standing(connection, self._endpoints, self._caller, turn_id)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
-        self._limits.rate(self._caller)
+        await self._limits.rate(self._caller)
         return await self.database.write(change)
 
 

@@ -11,7 +11,7 @@ export interface Source {
   text: string;
 }
 
-/** `documents` are a retriever's; without them, those in the answer's own trace are used. */
+/** `documents` are a retriever's; without them, the last one's in the answer's own trace are used. */
 export function sourcesOf(answer: Answer, documents?: unknown[]): Source[] {
   const annotations = answer.output
     .flatMap((item) => objectsOf(item.content))
@@ -25,10 +25,11 @@ export function sourcesOf(answer: Answer, documents?: unknown[]): Source[] {
 }
 
 function retrieved(trace: Json | undefined): Json[] {
-  return objectsOf(objectOf(trace?.data).spans)
-    .map((span) => objectOf(span.attributes))
-    .filter((attributes) => decoded(attributes["mlflow.spanType"]) === "RETRIEVER")
-    .flatMap((attributes) => objectsOf(decoded(attributes["mlflow.spanOutputs"])));
+  const last = objectsOf(objectOf(trace?.data).spans)
+    .filter((span) => decoded(objectOf(span.attributes)["mlflow.spanType"]) === "RETRIEVER")
+    .sort((one, other) => Number(one.end_time_unix_nano) - Number(other.end_time_unix_nano))
+    .at(-1);
+  return objectsOf(decoded(objectOf(last?.attributes)["mlflow.spanOutputs"]));
 }
 
 function sourceOf(entry: Json, number: number): Source {

@@ -3,7 +3,7 @@
 from cyclopts import App
 
 from roadstead.cli.commands.chat import parsed_custom_inputs
-from roadstead.cli.commands.connections import _secret
+from roadstead.cli.credentials import secret
 from roadstead.cli.output import print_json, print_table
 from roadstead.core.items import without_nulls
 
@@ -43,7 +43,7 @@ def add(
     body = {
         "app_id": app_id,
         "tenant": tenant,
-        "secret": _secret(secret_env, "--secret-env"),
+        "secret": secret(secret_env, "--secret-env"),
         "channels": channel,
         "custom_inputs": parsed_custom_inputs(custom_inputs),
     }

@@ -1,11 +1,9 @@
 """Commands for connections."""
 
-import os
-
 from cyclopts import App
 
+from roadstead.cli.credentials import address
 from roadstead.cli.output import print_json, print_table
-from roadstead.core.errors import bad_request
 
 
 def register(app: App) -> None:
@@ -30,8 +28,7 @@ def add(
     """
     from roadstead.client import Client, path
 
-    key = None if key_env is None else _secret(key_env, "--key-env")
-    body = {"url": url, "key": key, "headers": dict(map(_header, header or ()))}
+    body = address(url, key_env, header)
     client = Client()
     added = client.call("PUT", path("connections", name), body)
     if json:
@@ -57,17 +54,3 @@ def delete(name: str, /) -> None:
 
     Client().call("DELETE", path("connections", name))
     print(f"{name} is deleted.")
-
-
-def _header(assignment: str) -> tuple[str, str]:
-    name, is_given, variable = assignment.partition("=")
-    if not is_given:
-        raise bad_request("--header takes NAME=VAR, where VAR is the variable that holds the value.")
-    return name, _secret(variable, f"--header {name:.80}")
-
-
-def _secret(variable: str, option: str) -> str:
-    # What was typed may be the secret itself, so it is not repeated.
-    if not os.environ.get(variable):
-        raise bad_request(f"{option} needs the name of a variable that is set in this shell, not its value.")
-    return os.environ[variable]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from cyclopts import App
 
-from roadstead.cli.commands.connections import _header, _secret
+from roadstead.cli.credentials import address, secret
 from roadstead.cli.output import print_json, print_table, printable
 from roadstead.core.errors import bad_request
 
@@ -50,14 +50,13 @@ def add(
 
     if (mlflow is None) == (otlp is None):
         raise bad_request("Give either --mlflow URL or --otlp URL.")
-    headers = dict(map(_header, header or ()))
+    where = address(mlflow or otlp or "", key_env, header)
     if login_env is not None:
-        headers["Authorization"] = "Basic " + b64encode(_secret(login_env, "--login-env").encode()).decode()
+        login = b64encode(secret(login_env, "--login-env").encode()).decode()
+        where["headers"]["Authorization"] = f"Basic {login}"
     body = {
+        **where,
         "kind": "otlp" if mlflow is None else "mlflow",
-        "url": otlp if mlflow is None else mlflow,
-        "key": None if key_env is None else _secret(key_env, "--key-env"),
-        "headers": headers,
         "endpoint": endpoint,
         "experiment": experiment,
         "history": history,

@@ -37,7 +37,7 @@ from roadstead.wire.dialects import OPENAI
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     services: Services = app.state.services
     services.directory.issuers[links.GUEST_PREFIX] = partial(links.guest_with, services)
-    app.state.review_limits = Limits(PerMinute())
+    app.state.review_limits = Limits(PerMinute(), services.counters)
     yield
 
 
@@ -105,14 +105,14 @@ async def enter_review(body: Entry, request: Request, services: Parts, limits: L
         endpoint = await links.check_link(services, body.endpoint, body.secret)
     except RoadsteadError:
         # Counted apart, so that strangers behind the same proxy cannot shut reviewers out.
-        limits.enter(f"from {request.client and request.client.host}")
+        await limits.enter(f"from {request.client and request.client.host}")
         raise
     if body.name is None and links.needs_sign_in(endpoint):
         return Welcome(needs_sign_in=True)
     links.refuse_guests_if_needed(endpoint)
     welcome = Welcome(needs_sign_in=False, instructions=(await links.app_of(services, endpoint)).instructions)
     if (name := body.name) is not None:
-        limits.enter(endpoint.id)
+        await limits.enter(endpoint.id)
         welcome.reviewer, welcome.token = await services.database.write(
             lambda connection: links.add_guest(connection, endpoint, body.secret, name)
         )
@@ -150,7 +150,7 @@ async def chat_in_review(
     """Streams Responses events. The turn's id is in `x-request-id`."""
     if not (message := body.input[-1].content).strip():
         raise bad_request("The message is empty.", "input")
-    limits.chat(caller)
+    await limits.chat(caller)
     turn_id = request.scope["exchange"].id
     turn = await conversations.next_turn(
         services, endpoint, caller, turn_id, message, body.context.conversation_id

@@ -77,7 +77,7 @@ async def join_queue(
         queues.assign(connection, found, [caller.name])
         return _assigned(connection, found, caller)
 
-    limits.rate(caller)
+    await limits.rate(caller)
     await links.check_link(services, endpoint.name, body.secret)
     return await services.database.write(write)
 
