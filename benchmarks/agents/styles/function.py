@@ -1,0 +1,5 @@
+import work
+
+
+def agent(question: str):
+    yield from work.tokens_for(question)
