@@ -7,13 +7,14 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: help demo test test-model lint bench constraints
+.PHONY: help demo test test-tools lint web bench constraints
 
 help:
 	@echo "make demo          serve the example agent"
 	@echo "make test          run the tests"
-	@echo "make test-model    install the small real model that one test needs (about 1 GB)"
+	@echo "make test-tools    install what some tests skip without: models, an S3 server, npm packages"
 	@echo "make lint          check format, lint, types and import rules"
+	@echo "make web           build the web app again (needs Node)"
 	@echo "make bench         measure Roadstead against MLflow's servers"
 	@echo "make constraints   pin the dependencies again (ARGS=--upgrade for the newest)"
 
@@ -23,8 +24,12 @@ demo: .venv/.runtime-installed
 test: .venv/.dev-installed
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
-test-model: | $(BIN)/uv
+# PyTorch comes through pip, which may be set up to find a CPU build. uv would fetch gigabytes of CUDA.
+test-tools: .venv/.dev-installed web/node_modules tests/snippets/node_modules
+	$(BIN)/python -m pip install --quiet -c constraints.txt torch
+	$(INSTALL) --editable ".[dev,local]"
 	scripts/install_test_model
+	scripts/install_test_s3
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff format --check .
@@ -32,12 +37,20 @@ lint: .venv/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+web: .venv/.dev-installed web/node_modules
+	npm run --prefix web types
+	npm run --prefix web build
+
 bench: .venv/.dev-installed
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: | $(BIN)/uv
 	$(BIN)/uv pip compile pyproject.toml --quiet --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt $(ARGS)
+
+%/node_modules: %/package-lock.json
+	npm ci --prefix $*
+	@touch $@
 
 $(BIN)/uv:
 	@$(PYTHON) scripts/make_venv.py

@@ -1,4 +1,4 @@
-"""A small real model behind llama.cpp's OpenAI-compatible server. `make test-model` installs both."""
+"""A small real model behind llama.cpp's OpenAI-compatible server. `make test-tools` installs both."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ def real_model_url(tmp_path_factory):
     program = shutil.which(CACHE / "llama/bin/llama-server") or shutil.which("llama-server")
     if not program or not WEIGHTS.exists():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("No real model to test with: `make test-model` installs llama.cpp and a small one")
+        give_up("No real model to test with: `make test-tools` installs llama.cpp and a small one")
 
     port, log = free_port(), tmp_path_factory.mktemp("llama") / "log"
     url = f"http://127.0.0.1:{port}"

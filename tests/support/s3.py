@@ -1,4 +1,4 @@
-"""A throw-away S3 server, SeaweedFS, on loopback. `make test-s3` installs it."""
+"""A throw-away S3 server, SeaweedFS, on loopback. `make test-tools` installs it."""
 
 import itertools
 import json
@@ -97,7 +97,7 @@ def s3_server():
     program = shutil.which(CACHE / "seaweedfs/bin/weed") or shutil.which("weed")
     if not program:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("No S3 server to test with: `make test-s3` installs SeaweedFS")
+        give_up("No S3 server to test with: `make test-tools` installs SeaweedFS")
     # Not under pytest's own folder, whose path is too long for a socket.
     with tempfile.TemporaryDirectory(prefix="roadstead-s3-") as folder:
         server = S3Server(program, Path(folder))

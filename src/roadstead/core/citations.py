@@ -4,7 +4,7 @@ import contextlib
 import json
 from dataclasses import dataclass
 
-from roadstead.core.items import Item, Json, as_text
+from roadstead.core.items import Item, Json
 
 _URI_KEYS = ("document_uri", "doc_uri", "url", "uri", "source", "filename", "file_id")
 _TITLE_KEYS = ("title", "heading")
@@ -29,9 +29,10 @@ def citations_of(output: list[Item], custom_outputs: Json | None) -> list[Citati
 
 
 def citation(entry: object) -> Citation:
+    if isinstance(entry, str):
+        entry = {"uri" if entry.isascii() and len(entry.split()) == 1 else "text": entry}
     if not isinstance(entry, dict):
-        text = "" if entry is None else as_text(entry)
-        entry = {"uri" if text.isascii() and len(text.split()) == 1 else "text": text}
+        entry = {}
     metadata = _object(entry.get("metadata"))
     places = [entry, metadata, _object(metadata.get("chunk_metadata"))]
 
