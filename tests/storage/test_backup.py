@@ -120,7 +120,7 @@ def test_a_stopped_installation_moves_to_postgresql_and_s3(stopped, tmp_path, po
     assert "Stop it first" in stopped.refusal
     env = {"ROADSTEAD_DATABASE": postgres_server.fresh_url(), **s3_server.fresh_env()}
     arguments = ("move", env["ROADSTEAD_DATABASE"], "--storage", env["ROADSTEAD_STORAGE"])
-    assert "secret-key" in offline(stopped, *arguments, env=env).stdout
+    assert "secret-key" in offline(stopped, *arguments, env=env | {"ROADSTEAD_STORAGE": ""}).stdout
     key = (stopped.data / "secret-key").read_text().strip()
     with Server(tmp_path, env=env | {"ROADSTEAD_SECRET_KEY": key}) as node:
         assert len(node.sql("SELECT * FROM helper_payload")) == 1
@@ -134,6 +134,13 @@ def test_a_backup_with_its_key_needs_nothing_else(stopped, tmp_path):
     offline(new, "restore", file)
     with new:
         assert_whole(new, stopped.analyst)
+
+
+def test_without_the_key_all_but_the_secrets_can_be_restored(stopped, tmp_path):
+    file, new = tmp_path / "backup.zip", Server(tmp_path / "new")
+    assert "lacks the secret key" in offline(stopped, "backup", file).stdout
+    assert "secrets cannot be read" in offline(new, "restore", file, "--lose-secrets").stdout
+    assert len(json.loads(offline(new, "sql", "SELECT * FROM helper_payload", "--json").stdout)) == 1
 
 
 def test_a_backup_from_the_wrong_storage_is_refused(stopped, tmp_path):

@@ -71,11 +71,9 @@ def restore(settings: Settings, file: Path, *, replace: bool, lose_secrets: bool
 def move(settings: Settings, to: str, storage: str | None, *, replace: bool) -> Outcome:
     old_storage = StorageSettings()
     new_storage = StorageSettings(storage=storage or old_storage.storage)
-    # The shell may have the new installation's settings already, and then they do not describe the old one.
+    # The shell may have the new installation's ROADSTEAD_DATABASE already.
     if not (settings.database or "").startswith("sqlite"):
         settings = settings.model_copy(update={"database": None})
-    if (settings.data / "storage").is_dir() and new_storage.storage == old_storage.storage:
-        old_storage = StorageSettings(storage=None)
     with (
         _opened(settings, old_storage) as source,
         _opened(settings.model_copy(update={"database": to}), new_storage) as target,
@@ -114,9 +112,10 @@ def _load(backup: Backup, target: Installation, replace: bool, notes: list[str])
 @contextmanager
 def _opened(settings: Settings, storage: StorageSettings) -> Iterator[Installation]:
     with closing(Database(settings.database_url)) as database:
+        failures: tuple[type[Exception], ...] = (OSError, DBAPIError, *_driver_errors(database))
         try:
             yield Installation(database, storage.open(settings.data / "storage"))
-        except (OSError, DBAPIError, *_driver_errors(database)) as error:
+        except failures as error:
             raise RoadsteadError(Code.INTERNAL_ERROR, f"Nothing was copied: {first_line(error)}") from error
 
 

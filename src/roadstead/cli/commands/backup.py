@@ -79,7 +79,7 @@ def move(
 
     Args:
         to: The PostgreSQL URL.
-        storage: The new storage: a folder or s3://BUCKET/PREFIX. By default, what a server here would use.
+        storage: The new storage: a folder or s3://BUCKET/PREFIX. Without it, the old one stays in use.
         data: The old data folder.
         replace: Erase the installation that is in that PostgreSQL database.
     """

@@ -79,14 +79,14 @@ def _files_in_use(connection: Connection, storage: Storage) -> Iterator[str]:
     if absent:
         raise bad_request(
             f"{storage.location} lacks {', '.join(absent[:5])}, so the copy would not be whole. "
-            "Give the --data and ROADSTEAD_STORAGE that the server has."
+            "Give the --data and ROADSTEAD_STORAGE that its server has, and no other."
         )
 
 
 def _save_table(connection: Connection, table: Table, archive: ZipFile) -> TableEntry:
     count = 0
     member = archive.open(member_for(table.name), "w", force_zip64=True)
-    with io.BufferedWriter(member, PIECE_BYTES) as lines:  # type: ignore[type-var]
+    with io.BufferedWriter(member, PIECE_BYTES) as lines:
         for row in rows.read_rows(connection, table):
             lines.write(dumps(row) + b"\n")
             count += 1
