@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 import traceback
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -32,8 +33,8 @@ class Operations:
     def missing(self, place: Json, keys: list[int]) -> list[int]:
         return self._store(place).missing(keys)
 
-    def stage(self, place: Json, chunks: list[Json], vectors: list[list[float]] | None) -> None:
-        self._store(place).stage([Chunk(**chunk) for chunk in chunks], vectors)
+    def stage(self, place: Json, chunks: list[Json], vectors: str | None) -> None:
+        self._store(place).stage([Chunk(**chunk) for chunk in chunks], b64decode(vectors or ""))
 
     def commit(self, place: Json, commit: Json) -> int:
         return self._store(place).commit(Commit(**commit))

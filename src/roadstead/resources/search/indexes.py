@@ -1,6 +1,7 @@
 """Indexes as the server's routes use them: who may do what, and where the vectors come from."""
 
 import asyncio
+import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -110,8 +111,10 @@ class Indexes:
         vectors = (
             await self._embed(caller, model, [chunk.searched for chunk in batch.chunks]) if model else None
         )
+        # As JSON numbers, the vectors would cost more than everything else in an upload.
+        packed = vectors and b"".join(struct.pack(f"{len(vector)}f", *vector) for vector in vectors)
         async with self._writing(index):
-            await self._write(index, "stage", chunks=[vars(chunk) for chunk in batch.chunks], vectors=vectors)
+            await self._write(index, "stage", chunks=[vars(chunk) for chunk in batch.chunks], vectors=packed)
 
     async def commit(self, index: Resource, commit: Commit) -> Resource:
         def write(connection: Connection) -> Resource:

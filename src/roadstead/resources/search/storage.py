@@ -54,7 +54,8 @@ class IndexStore:
         held = {key for table in tables for key in _scan(table, ["key"])["key"].to_pylist()}
         return [key for key in keys if key not in held]
 
-    def stage(self, chunks: list[Chunk], vectors: list[list[float]] | None) -> None:
+    def stage(self, chunks: list[Chunk], vectors: bytes) -> None:
+        """`vectors` is each chunk's 32-bit numbers, one chunk after another, or nothing."""
         staged = [rows.row_of(chunk) for chunk in chunks]
         names = {name for row in staged for name in row}
         _require_few_columns(names)
@@ -62,10 +63,11 @@ class IndexStore:
         columns["row"] = pa.array([json.dumps(row) for row in staged])
         table = self._table("staged")
         if vectors:
+            numbers = pa.Array.from_buffers(pa.float32(), len(vectors) // 4, [None, pa.py_buffer(vectors)])
+            size = len(numbers) // len(chunks)
             for earlier in (self.chunks, table):
-                for size in {len(vector) for vector in vectors}:
-                    require_dimensions(earlier, size)
-            columns["vector"] = pa.array(vectors, pa.list_(pa.float32(), len(vectors[0])))
+                require_dimensions(earlier, size)
+            columns["vector"] = pa.FixedSizeListArray.from_arrays(numbers, size)
         if table is None:
             self._database.create_table("staged", pa.table(columns))
         else:
@@ -111,13 +113,15 @@ class IndexStore:
     def _arriving(self, keys: set[int]) -> Any:
         """The staged rows with these keys, with the columns that `chunks` has and those that it will need."""
         staged, parts = self._table("staged"), [self.chunks.schema.empty_table()]
+        columns = set(parts[0].schema.names)
         for batch in staged.search().limit(None).to_batches(4096) if staged and keys else ():
             places = {key: place for place, key in enumerate(batch["key"].to_pylist()) if key in keys}
-            keys -= places.keys()
+            keys.difference_update(places)
             batch = batch.take(pa.array(places.values(), pa.int64()))
             found = [json.loads(row) for row in batch["row"].to_pylist()]
             names = {name for row in found for name in row}
-            _require_few_columns(names.union(*(part.schema.names for part in parts)))
+            columns |= names
+            _require_few_columns(columns)
             part = pa.Table.from_pylist(found, pa.schema([*rows.SCHEMA, *rows.field_columns(names)]))
             parts.append(
                 part.append_column("vector", batch["vector"]) if "vector" in batch.schema.names else part
