@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import PurePosixPath
 from typing import Any
 
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 
 from roadstead.core.items import Json
 from roadstead.resources.search.filters import FENCE_COLUMNS, Stored, as_number, tag

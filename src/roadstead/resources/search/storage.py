@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Any
 
 import lancedb
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 from lancedb.index import FTS, IvfSq
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request

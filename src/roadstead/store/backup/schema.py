@@ -16,7 +16,8 @@ from roadstead.store.views import view_names
 def all_tables() -> list[Table]:
     """Each after those that it refers to. Other programs' tables in the same database are not among them."""
     for module in pkgutil.iter_modules(store.__path__, f"{store.__name__}."):
-        if module.name.endswith("_tables"):
+        # Any module may define a table, and one that was missed would be lost. Only `s3` needs an extra.
+        if not module.ispkg and not module.name.endswith(".s3"):
             importlib.import_module(module.name)
     return metadata.sorted_tables
 
