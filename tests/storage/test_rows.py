@@ -13,9 +13,9 @@ from roadstead.core.errors import RoadsteadError
 from roadstead.store.backup.archive import Installation
 from roadstead.store.backup.restore import open_backup
 from roadstead.store.backup.save import save
-from roadstead.store.backup.schema import all_tables, revision_of
+from roadstead.store.backup.schema import all_tables
 from roadstead.store.database import Database
-from roadstead.store.migrations.upgrade import VERSION_TABLE, known_revisions
+from roadstead.store.migrations.upgrade import VERSION_TABLE, known_revisions, revision_of
 from roadstead.store.storage import FolderStorage
 from roadstead.store.views import drop_views, view_names
 from tests.store.rows import add_endpoint, execute, fetch, store, turn
@@ -120,6 +120,16 @@ def test_purged_views_stay_away_and_numbers_are_not_given_twice(installation, po
     assert fetch(new.database, "SELECT seq FROM turns ORDER BY seq") == [(1,), (3,)]
     views = fetch(new.database, "SELECT viewname FROM pg_views WHERE schemaname = 'public'")
     assert {name for (name,) in views} == set(view_names("kept"))
+
+
+def test_numbers_that_sqlite_gave_out_stay_used(installation, database_url, tmp_path):
+    old, new = installation("a"), installation("b", database_url)
+    old.database.migrate()
+    store(old.database, turn("a"), turn("b"))
+    execute(old.database, "DELETE FROM turns WHERE id = 'b'")
+    copy(old, new, tmp_path)
+    store(new.database, turn("c"))
+    assert fetch(new.database, "SELECT seq FROM turns ORDER BY seq") == [(1,), (3,)]
 
 
 def restore_manifest(target, folder, members=None, **fields):

@@ -1,7 +1,6 @@
 """What `backup`, `restore` and `move` do with a server's settings, and how they treat its secret key."""
 
 import asyncio
-import fcntl
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
+from roadstead.cli.locks import sole_use
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.serving.settings import Settings
 from roadstead.store.backup.archive import Installation, Manifest
@@ -91,7 +91,11 @@ def move(settings: Settings, to: str, storage: str | None, *, replace: bool) -> 
                 "old server did not use."
             )
         with (
-            _no_server(settings.data),
+            sole_use(
+                settings.data,
+                settings.data / "lock",
+                "Stop it first, or its next turns would be left behind.",
+            ),
             tempfile.NamedTemporaryFile(dir=settings.data, prefix="move-") as file,
         ):
             asyncio.run(save(source, file.file, key))
@@ -125,18 +129,6 @@ def _driver_errors(database: Database) -> tuple[type[Exception], ...]:
     import psycopg
 
     return (psycopg.Error,)
-
-
-@contextmanager
-def _no_server(data: Path) -> Iterator[None]:
-    with (data / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise bad_request(
-                f"A server is using {data}. Stop it first, or its next turns would be left behind."
-            ) from None
-        yield
 
 
 def _source_key(settings: Settings) -> str:

@@ -58,8 +58,8 @@ class Pool:
         return any(worker.takes_turns for worker in self.workers)
 
     @property
-    def is_starting(self) -> bool:
-        return self._starting is not None
+    def is_warming_up(self) -> bool:
+        return bool(self._floor) and not self.has_loaded and self.load_error is None
 
     def keep(self, floor: int) -> None:
         """Hold this many workers even when idle."""

@@ -57,8 +57,8 @@ class Fleet:
         self._stamp: object = None
         self._trusted_until = math.inf if database.is_sqlite else 0.0
         self._checking = asyncio.Lock()
-        if not database.is_sqlite:
-            self._own(asyncio.create_task(self._follow_other_nodes()))
+        self._has_been_ready = False
+        self._own(asyncio.create_task(self._follow_changes()))
 
     async def catch_up(self) -> None:
         """Once this returns, `endpoints` has every change that any node had answered when it was called."""
@@ -67,16 +67,19 @@ class Fleet:
         async with self._checking:
             if asked_at >= self._trusted_until:
                 read_at = time.monotonic()
-                if await self._database.read(catalog.stamp) != self._stamp:
-                    await self.refresh()
+                await self._refresh_if_changed()
                 self._trusted_until = read_at + TRUSTED_SECONDS
 
-    async def _follow_other_nodes(self) -> None:
-        """So that a node with no callers starts and stops its workers too."""
+    async def _refresh_if_changed(self) -> None:
+        if await self._database.read(catalog.stamp) != self._stamp:
+            await self.refresh()
+
+    async def _follow_changes(self) -> None:
+        """Those of other nodes, or of a restore. A node with no callers must start and stop its workers too."""
         while True:
             await asyncio.sleep(_FOLLOW_SECONDS)
             try:
-                await self.catch_up()
+                await self._refresh_if_changed()
             except Exception as error:
                 logger.debug("The catalog could not be read: %r", error)
 
@@ -102,7 +105,9 @@ class Fleet:
     def is_ready(self) -> bool:
         """Another node may have made a version ready, so it must also have loaded on this one."""
         by_endpoint = ([v for v in e.versions if v.id in self.named] for e in self.endpoints.values())
-        return all(
+        # A new node should get no traffic while it builds environments. One broken agent must not bar the rest.
+        self._has_been_ready |= not any(pool.is_warming_up for pool in self._pools.values())
+        return self._has_been_ready and all(
             any(v.state is State.READY and self._pools[v.id].has_loaded for v in named)
             for named in by_endpoint
             if named

@@ -74,7 +74,7 @@ class Backup:
 
     def _check_room(self, connection: Connection, target: Installation, replace: bool) -> bool:
         """Whether there is an installation to replace."""
-        revision = schema.revision_of(connection)
+        revision = revision_of(connection)
         if revision and not replace:
             raise bad_request(
                 f"{target.database.label} holds an installation already. "
@@ -96,7 +96,7 @@ class Backup:
 
     def _load_tables(self, connection: Connection) -> None:
         # An older backup is loaded into the schema of its day, and then migrated like any database.
-        schema.migrate_to(connection, self.manifest.revision)
+        migrate_to(connection, self.manifest.revision)
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
         reflected = MetaData()

@@ -11,9 +11,23 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import JSON, Boolean, Column, Connection, LargeBinary, Table, Text, cast, func, select
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    LargeBinary,
+    Table,
+    Text,
+    cast,
+    func,
+    inspect,
+    select,
+    sql,
+)
 
 Row = list[Any]
+_SQLITE_SEQUENCE = sql.table("sqlite_sequence", sql.column("name"), sql.column("seq"))
 _NOT_A_NUMBER = re.compile("NaN|Infinity")
 
 
@@ -68,6 +82,10 @@ def count_rows(connection: Connection, table: Table) -> int:
 
 
 def read_sequences(connection: Connection, table: Table) -> dict[str, int]:
+    """The highest numbers ever given out. Exports and forwards rely on none being given twice."""
+    if connection.dialect.name == "sqlite" and inspect(connection).has_table(_SQLITE_SEQUENCE.name):
+        last = connection.scalar(select(_SQLITE_SEQUENCE.c.seq).filter_by(name=table.name))
+        return {column.name: last for column in _counters(table) if last}
     return {
         column.name: connection.scalar(select(func.pg_sequence_last_value(sequence))) or 0
         for column, sequence in _sequences(connection, table)
@@ -77,6 +95,9 @@ def read_sequences(connection: Connection, table: Table) -> dict[str, int]:
 def advance_sequences(connection: Connection, table: Table, given_out: dict[str, int]) -> None:
     """Never backwards: that would outlast a rollback."""
     here = read_sequences(connection, table)
+    if connection.dialect.name == "sqlite" and (last := max([*here.values(), *given_out.values(), 0])):
+        connection.execute(_SQLITE_SEQUENCE.delete().filter_by(name=table.name))
+        connection.execute(_SQLITE_SEQUENCE.insert().values(name=table.name, seq=last))
     for column, sequence in _sequences(connection, table):
         highest = connection.scalar(select(func.max(column))) or 0
         if last := max(highest, here[column.name], given_out.get(column.name, 0)):

@@ -15,7 +15,7 @@ from roadstead.core.levels import ResourceType
 from roadstead.store import catalog
 from roadstead.store.backup import rows, schema
 from roadstead.store.backup.archive import MANIFEST, Installation, Manifest, TableEntry, member_for
-from roadstead.store.migrations.upgrade import known_revisions
+from roadstead.store.migrations.upgrade import known_revisions, revision_of
 from roadstead.store.resources import list_resources
 from roadstead.store.secrets import Vault
 from roadstead.store.storage import BUNDLES, PIECE_BYTES, Storage, index_folder
@@ -53,7 +53,7 @@ async def save(source: Installation, file: IO[bytes], secret_key: str, *, with_k
 
 
 def _current_revision(connection: Connection, label: str) -> str:
-    revision, ours = schema.revision_of(connection), known_revisions()[-1]
+    revision, ours = revision_of(connection), known_revisions()[-1]
     if revision is None:
         raise bad_request(f"There is no Roadstead installation in {label}.")
     if revision != ours:

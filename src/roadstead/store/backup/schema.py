@@ -3,12 +3,9 @@
 import importlib
 import pkgutil
 
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import Connection, Table, inspect, select, text
+from sqlalchemy import Connection, Table, inspect, select
 
 from roadstead import store
-from roadstead.store.migrations import upgrade
 from roadstead.store.tables import endpoints, metadata
 from roadstead.store.views import view_names
 
@@ -20,19 +17,6 @@ def all_tables() -> list[Table]:
         if not module.ispkg and not module.name.endswith(".s3"):
             importlib.import_module(module.name)
     return metadata.sorted_tables
-
-
-def revision_of(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(upgrade.VERSION_TABLE):
-        return None
-    revision: str | None = connection.scalar(text(f"SELECT version_num FROM {upgrade.VERSION_TABLE}"))
-    return revision
-
-
-def migrate_to(connection: Connection, revision: str) -> None:
-    config = Config(attributes={"connection": connection, "version_table": upgrade.VERSION_TABLE})
-    config.set_main_option("script_location", str(upgrade.FOLDER).replace("%", "%%"))
-    command.upgrade(config, revision)
 
 
 def view_prefixes(connection: Connection) -> list[str]:

@@ -23,7 +23,7 @@ def to_head(connection: Connection) -> None:
     """Runs inside the caller's write transaction, which on SQLite already shuts out other processes."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(ADVISORY_LOCK)))
-    current, known = _current_revision(connection), known_revisions()
+    current, known = revision_of(connection), known_revisions()
     if current == known[-1]:
         return
     if current is not None and current not in known:
@@ -32,20 +32,20 @@ def to_head(connection: Connection) -> None:
             f"This database was written by a newer Roadstead (its schema is {current}; this version knows"
             f" up to {known[-1]}). Upgrade Roadstead to use it.",
         )
-    _run_alembic(connection)
+    migrate_to(connection, "head")
 
 
-def _current_revision(connection: Connection) -> str | None:
+def revision_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
     revision: str | None = connection.scalar(select(table(VERSION_TABLE, column("version_num"))))
     return revision
 
 
-def _run_alembic(connection: Connection) -> None:
+def migrate_to(connection: Connection, revision: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
     config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)
