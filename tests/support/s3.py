@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -94,6 +94,12 @@ def storage_of(env):
 
 @pytest.fixture(scope="session")
 def s3_server():
+    with running_s3() as server:
+        yield server
+
+
+@contextmanager
+def running_s3():
     program = shutil.which(CACHE / "seaweedfs/bin/weed") or shutil.which("weed")
     if not program:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
