@@ -5,7 +5,6 @@ import contextlib
 import functools
 import gc
 import hmac
-import logging
 import os
 import resource
 import secrets
@@ -39,6 +38,7 @@ from roadstead.store.counters import Counters
 from roadstead.store.database import Database
 from roadstead.store.secrets import Vault
 from roadstead.store.turns import TurnLog
+from roadstead.upkeep.logs import configure_logs
 
 
 def load_settings(**given: Any) -> Settings:
@@ -49,7 +49,7 @@ def load_settings(**given: Any) -> Settings:
 
 
 def run(settings: Settings, sources: Sequence[str], **options: Any) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    configure_logs()
     _allow_many_connections()
     with _alone_with(settings), _listen(settings) as listener:
         try:

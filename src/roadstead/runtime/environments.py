@@ -1,6 +1,7 @@
 """Picks the interpreter for an agent: the server's own if it will do, else a cached environment.
 
 An environment is built in place by whoever holds its lock file, and counts only once it has its marker.
+The marker's time is when it was last needed, and a note in it names each source that it was given to.
 """
 
 import asyncio
@@ -9,10 +10,12 @@ import fcntl
 import hashlib
 import importlib.metadata
 import json
+import os
 import platform
 import shutil
 import sys
-from collections.abc import AsyncIterator, Mapping
+import time
+from collections.abc import AsyncIterator, Collection, Mapping
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -27,6 +30,7 @@ from roadstead.runtime.logs import Log
 
 BUILD_SECONDS = 3600
 _MARKER = "roadstead-ready"
+_NOTE = "roadstead-used-by-"
 
 
 async def python_for(source: Path, cache: Path, log: Log, variables: Mapping[str, str] | None = None) -> str:
@@ -38,6 +42,7 @@ async def python_for(source: Path, cache: Path, log: Log, variables: Mapping[str
     lack = await asyncio.to_thread(_what_the_server_lacks, wanted)
     if lack is None:
         log.note("The server's own Python meets the agent's requirements.")
+        await asyncio.to_thread(_note_use, source, cache, None)
         return sys.executable
     log.note(f"The agent needs its own environment, for {requirements.without_credentials(lack)}.")
     used = {name: value for name, value in (variables or {}).items() if name in wanted.variables}
@@ -48,7 +53,38 @@ async def python_for(source: Path, cache: Path, log: Log, variables: Mapping[str
         else:
             await _build(Builder(wanted, folder, log, used, lock), folder)
             log.note("The environment is ready.")
+        await asyncio.to_thread(_note_use, source, cache, folder)
     return str(folder / "bin" / "python")
+
+
+def collect(cache: Path, running: Collection[str], after_seconds: float) -> None:
+    """Deletes the environments that no source on this machine, and no running interpreter, has needed lately."""
+    for folder in normal(cache).glob("*/"):
+        if not folder.with_suffix(".lock").exists():
+            continue
+        with folder.with_suffix(".lock").open("w") as lock:
+            if not _try_lock(lock.fileno()):
+                continue
+            marker = folder / _MARKER
+            sources = (Path(os.fsdecode(note.read_bytes())) for note in folder.glob(f"{_NOTE}*"))
+            if str(folder / "bin" / "python") in running or any(map(Path.exists, sources)):
+                with contextlib.suppress(FileNotFoundError):
+                    os.utime(marker)
+            elif (marker if marker.exists() else folder).stat().st_mtime < time.time() - after_seconds:
+                # First, so that one which is only half deleted is built again.
+                marker.unlink(missing_ok=True)
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _note_use(source: Path, cache: Path, folder: Path | None) -> None:
+    path = os.fsencode(source.absolute())
+    name = _NOTE + hashlib.sha256(path).hexdigest()[:24]
+    # A source that is served in place may have had other requirements before.
+    for earlier in cache.glob(f"*/{name}"):
+        earlier.unlink(missing_ok=True)
+    if folder is not None:
+        (folder / name).write_bytes(path)
+        (folder / _MARKER).touch()
 
 
 async def _build(builder: Builder, folder: Path) -> None:

@@ -14,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.jsonio import dumps, parse_body
-from roadstead.server import gate, routes
+from roadstead.server import access_log, gate, routes
 from roadstead.server.auditing import record_change
 from roadstead.server.http import CallerLeftError, Exchange
 from roadstead.server.invocations import Invocation, target_of
@@ -49,6 +49,13 @@ class App:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         exchange = gate.GuardedExchange(scope, receive, send)
         current_request_id.set(exchange.id)
+        if access_log.logger.isEnabledFor(logging.INFO):
+            with access_log.logged(exchange):
+                await self._answer(exchange)
+        else:
+            await self._answer(exchange)
+
+    async def _answer(self, exchange: Exchange) -> None:
         try:
             await self._dispatch(exchange)
         except CallerLeftError:

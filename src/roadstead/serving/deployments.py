@@ -14,8 +14,9 @@ from roadstead.core.levels import Level
 from roadstead.core.specs import VersionSpec, invalid_field
 from roadstead.serving import contract, rollout
 from roadstead.serving.services import Services
-from roadstead.store import catalog, erasure
+from roadstead.store import bundle_uses, catalog, channels, erasure
 from roadstead.store.catalog import Endpoint, State, Traffic, Version
+from roadstead.store.tables import turns
 
 
 def require_deployer(services: Services, caller: Principal, endpoint_name: str) -> None:
@@ -26,12 +27,20 @@ def require_deployer(services: Services, caller: Principal, endpoint_name: str) 
         caller.require_admin()
 
 
+async def keep_bundle(services: Services, digest: str) -> None:
+    """Call before looking for a bundle, so that it is not collected before its version exists."""
+    if not await services.database.write(functools.partial(bundle_uses.keep, digest)):
+        message = "An unused copy of this bundle is being deleted. Deploy again."
+        raise RoadsteadError(Code.TEMPORARILY_UNAVAILABLE, message)
+
+
 async def storable(services: Services, spec: VersionSpec) -> VersionSpec:
     """A client's spec, checked and with its secrets sealed."""
     if spec.path is not None or spec.upstream is not None or spec.bundle is None:
         raise bad_request(
             "A deployed version runs from a `bundle`; only `roadstead serve` runs a path.", "bundle"
         )
+    await keep_bundle(services, spec.bundle)
     if not await services.blobs.has(spec.bundle):
         raise bad_request("The bundle has not been uploaded.", "bundle")
     contract.check_schemas(spec)
@@ -111,12 +120,18 @@ async def delete_version(services: Services, endpoint: Endpoint, version: Versio
 
 
 async def delete_endpoint(services: Services, endpoint: Endpoint, *, with_logs: bool = False) -> None:
-    await services.fleet.change(lambda connection: catalog.remove_endpoint(connection, endpoint))
+    def remove(connection: Connection) -> None:
+        catalog.remove_endpoint(connection, endpoint)
+        channels.remove_bot(connection, endpoint.id)
+
+    await services.fleet.change(remove)
     if not with_logs:
         return
     # Turns under way would be stored after the rest had gone.
     await services.invoker.drained(endpoint)
-    while await services.database.write(functools.partial(erasure.erase_some_turns, endpoint)):
+    while await services.database.write(
+        lambda db: erasure.erase_some_turns(db, turns.c.endpoint_id == endpoint.id)
+    ):
         pass
     await services.database.write(functools.partial(erasure.erase_endpoint, endpoint))
     for version_id in await services.database.read(functools.partial(catalog.all_version_ids, endpoint)):

@@ -66,6 +66,19 @@ class Database:
         """Run `fn` on one snapshot, which holds every write that has returned."""
         return await asyncio.get_running_loop().run_in_executor(self._readers, self._read, fn)
 
+    async def rewrite_file(self) -> None:
+        """For SQLite, whose `secure_delete` misses the copies left by rows that moved. Writes wait meanwhile."""
+        await asyncio.get_running_loop().run_in_executor(self._writer, self._vacuum)
+
+    async def empty_log(self) -> bool:
+        """For SQLite, whose log holds pages as they were. False if a reader still needs them."""
+        loop, deadline = asyncio.get_running_loop(), time.monotonic() + LOCK_WAIT_SECONDS
+        while not await loop.run_in_executor(self._writer, self._checkpoint):
+            if time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(0.2)
+        return True
+
     @contextmanager
     def disposable_reader(self) -> Iterator[Any]:
         """A read-only connection of the driver's own that is never reused, so it may be left in any state."""
@@ -88,6 +101,19 @@ class Database:
 
     def _read(self, fn: Callable[[Connection], T]) -> T:
         return self._transact(self._reading, "BEGIN", fn)
+
+    def _vacuum(self) -> None:
+        with self._connect(self._writing) as connection:
+            connection.exec_driver_sql("VACUUM")
+
+    def _checkpoint(self) -> bool:
+        with self._connect(self._writing) as connection:
+            # Turns wait behind this, so it gives way to a long read and is tried again.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 50").close()
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}").close()
 
     def _transact(self, engine: Engine, sqlite_begin: str, fn: Callable[[Connection], T]) -> T:
         try:
@@ -190,6 +216,7 @@ def _open_sqlite_writer(path: Path) -> sqlite3.Connection:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
         connection.execute(f"PRAGMA journal_size_limit = {64 * 2**20}")
     except sqlite3.Error:
         connection.close()

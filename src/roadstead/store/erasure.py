@@ -1,45 +1,76 @@
-"""Removing stored turns for good."""
+"""Removing turns, and an endpoint's rows, for good. `whereabouts` says what goes with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
-from roadstead.store import conversation_tables as state
-from roadstead.store import review_tables as review
-from roadstead.store import views
+from roadstead.store import blocks, views, whereabouts
 from roadstead.store.catalog import Endpoint
-from roadstead.store.tables import refusals, turn_bodies, turns
+from roadstead.store.tables import turns
+from roadstead.store.upkeep_tables import turn_causes
 
 # Small enough that live turns, which share the writer, hardly wait.
-_BATCH = 500
+BATCH = 200
 
 
-def erase_some_turns(endpoint: Endpoint, connection: Connection) -> bool:
-    """False once there are none left."""
-    ids = connection.scalars(select(turns.c.id).where(turns.c.endpoint_id == endpoint.id).limit(_BATCH)).all()
-    erase_turns(connection, ids)
-    return bool(ids)
+def erase_some_turns(connection: Connection, *which: ColumnElement[bool]) -> int:
+    """Returns how many. The turns that they caused stay, since those are another endpoint's record."""
+    blocks.lock(connection)
+    ids = connection.scalars(select(turns.c.id).where(*which).limit(BATCH)).all()
+    if ids:
+        _note_causes(connection, ids)
+        erase_turns(connection, ids)
+    return len(ids)
 
 
 def erase_turns(connection: Connection, ids: Sequence[str]) -> None:
     """With all that was said about them."""
-    # The turns go first: that waits for an assessment that another node is writing.
-    connection.execute(delete(turns).where(turns.c.id.in_(ids)))
-    reviewed = (review.assessments, review.review_chats, review.review_items)
-    kept = (state.conversation_items, state.deleted_responses, state.runs, state.run_pieces)
-    for table in (turn_bodies, *reviewed, *kept):
-        connection.execute(delete(table).where(table.c.turn_id.in_(ids)))
+    blocks.lock(connection)
+    # This waits for an assessment that another node is writing, and takes its locks in the same order.
+    lock_turns(connection, ids)
+    erase_rows(connection, whereabouts.of_turns(ids))
+    blocks.delete_turns(connection, ids)
 
 
 def erase_endpoint(endpoint: Endpoint, connection: Connection) -> None:
-    queues = select(review.review_queues.c.id).filter_by(endpoint_id=endpoint.id)
-    connection.execute(delete(review.review_assignees).where(review.review_assignees.c.queue_id.in_(queues)))
-    for table in (
-        refusals,
-        review.review_queues,
-        review.review_chats,
-        review.review_guests,
-        review.review_apps,
-    ):
-        connection.execute(delete(table).filter_by(endpoint_id=endpoint.id))
+    """Once its turns are gone."""
+    erase_rows(connection, whereabouts.of_endpoint(endpoint.id))
     views.drop_views(connection, endpoint.table_prefix)
+
+
+def erase_rows(connection: Connection, rows: Iterable[whereabouts.Rows]) -> None:
+    for table, which in rows:
+        connection.execute(delete(table).where(which))
+
+
+def lock_turns(connection: Connection, ids: Sequence[str]) -> Sequence[str]:
+    """Those that exist."""
+    return connection.scalars(select(turns.c.id).where(turns.c.id.in_(ids)).with_for_update()).all()
+
+
+def _note_causes(connection: Connection, ids: Sequence[str]) -> None:
+    orphans = select(turns.c.id, turns.c.parent_id).where(turns.c.parent_id.in_(ids), turns.c.id.not_in(ids))
+    found = connection.execute(orphans).all()
+    people = {
+        parent_id: _people_behind(connection, parent_id) for parent_id in {row.parent_id for row in found}
+    }
+    rows = [
+        {"turn_id": turn_id, "place": place, "requester": requester, "user_id": user_id}
+        for turn_id, parent_id in found
+        for place, (requester, user_id) in enumerate(people[parent_id])
+    ]
+    if rows:
+        connection.execute(insert(turn_causes), rows)
+
+
+def _people_behind(connection: Connection, turn_id: str) -> set[tuple[str, str | None]]:
+    turn = connection.execute(
+        select(*turns.c["requester", "user_id", "parent_id"]).filter_by(id=turn_id)
+    ).first()
+    if turn is None:
+        return set()
+    people = {(turn.requester, turn.user_id)}
+    if turn.parent_id is not None:
+        noted = select(*turn_causes.c["requester", "user_id"]).filter_by(turn_id=turn_id)
+        people.update(map(tuple, connection.execute(noted)), _people_behind(connection, turn.parent_id))
+    return people

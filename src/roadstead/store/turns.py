@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from operator import attrgetter
@@ -17,6 +18,7 @@ from sqlalchemy import Connection, text
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.store.batches import Batches
 from roadstead.store.database import Database, first_line
+from roadstead.store.figures import Figures
 from roadstead.store.periods import HOUR_MS
 
 logger = logging.getLogger(__name__)
@@ -81,6 +83,7 @@ Companion = Callable[[Connection], object]
 
 class TurnLog:
     def __init__(self, database: Database):
+        self.figures = Figures()
         self._database = database
         self._batches = Batches(database, _insert_with_companions)
         self._refusals: Counter[tuple[int, str, str, int]] = Counter()
@@ -89,19 +92,25 @@ class TurnLog:
 
     async def store(self, row: TurnRow, companion: Companion | None = None) -> None:
         """Return once the row is on disk, or raise NOT_STORED."""
+        asked_at = time.perf_counter()
         try:
             await self._batches.submit((row, companion))
         except Exception as error:
+            self._count(row, Code.NOT_STORED.value)
             reason = _reason(error)
             logger.error("Turn %s could not be stored: %s", row.id, reason)
             raise RoadsteadError(Code.NOT_STORED, "The turn could not be stored.", detail=reason) from None
+        self.figures.commit.add(time.perf_counter() - asked_at)
+        self._count(row, row.status_code)
 
     def count_refusal(self, endpoint_id: str, requester: str, status_code: int) -> None:
         """Call on the event loop, and with "" for an unknown endpoint or caller, never a stranger's text."""
         hour = int(time.time() * 1000) // HOUR_MS * HOUR_MS
         self._refusals[hour, endpoint_id, requester, status_code] += 1
+        self.figures.refusals[endpoint_id, status_code] += 1
         if self._refusal_saver is None or self._refusal_saver.done():
-            self._refusal_saver = asyncio.create_task(self._save_refusals_soon())
+            # What it logs is not about the request that happened to start it.
+            self._refusal_saver = asyncio.create_task(self._save_refusals_soon(), context=Context())
 
     async def close(self) -> None:
         self._closing.set()
@@ -109,6 +118,19 @@ class TurnLog:
             await asyncio.wait([self._refusal_saver])
         await self._batches.close()
         await self._save_refusals()
+
+    def _count(self, row: TurnRow, status_code: int) -> None:
+        figures = self.figures.versions[row.endpoint_id, row.version_id]
+        figures.statuses[status_code] += 1
+        # Failures are often instant, and would make a broken version look fast.
+        if status_code < 400:
+            figures.duration.add(max(row.duration_ms, 0) / 1000)
+            if row.first_token_ms is not None:
+                figures.first_token.add(max(row.first_token_ms, 0) / 1000)
+        if row.input_tokens and _is_count(row.input_tokens):
+            figures.input_tokens += row.input_tokens
+        if row.output_tokens and _is_count(row.output_tokens):
+            figures.output_tokens += row.output_tokens
 
     async def _save_refusals_soon(self) -> None:
         while self._refusals and not self._closing.is_set():

@@ -1,0 +1,1 @@
+"""Running a server over time: retention, erasure, collecting unused files, metrics and logs."""
