@@ -66,8 +66,13 @@ def deploy(
     The model is fetched with this process's MLflow settings and uploaded. Besides Databricks' arguments this
     takes `workers`, `max_workers`, `traffic`, `custom_inputs_schema`, `custom_outputs_schema`, `example` and
     `wait`. Raises ValueError if the endpoint already serves this version.
+
+    With `gate`, a dataset's name or anything else that `roadstead.evaluate` takes, the version gets its traffic
+    only if it reaches `gate_minimums` (by default `{"overall": 0.9}`); otherwise GateFailedError is raised.
+    `gate_options` are `roadstead.evaluate`'s, such as `{"judge": "my-model"}`.
     """
     options = {name: kwargs.pop(name) for name in (*_OUR_OPTIONS, "wait") if name in kwargs}
+    options["gate"] = _gate(*(kwargs.pop(name, None) for name in ("gate", "gate_minimums", "gate_options")))
     scale_to_zero = kwargs.pop("scale_to_zero_enabled", scale_to_zero)
     if ignored := sorted(kwargs.keys() - _NOT_NEEDED) + ["instance_profile_arn"] * bool(instance_profile_arn):
         warnings.warn(f"Roadstead has no use for {', '.join(ignored)}.", stacklevel=2)
@@ -164,6 +169,16 @@ def fill_queue(client: Client, endpoint: str, name: str, turns: Json) -> Json:
     route, body = (f"{queues}/{found['id']}/items", turns) if found else (queues, {"name": name, **turns})
     queue: Json = client.call("POST", route, body)
     return queue
+
+
+def _gate(data: Any, minimums: dict[str, float] | None, options: Json | None) -> Any:
+    if data is None:
+        if minimums or options:
+            raise ValueError("`gate_minimums` and `gate_options` need a `gate`.")
+        return None
+    from roadstead.evaluation.gate import Gate
+
+    return Gate(data, minimums or {}, options or {})
 
 
 def _existing(model_name: str, model_version: int | str | None = None) -> list[Deployment]:

@@ -1,12 +1,15 @@
 """The client's side of a deploy: pack, upload, and wait until the version answers or fails."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roadstead.bundles.pack import Bundle, pack
 from roadstead.client import Client, path
-from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.items import Json, without_nulls
+
+if TYPE_CHECKING:
+    from roadstead.evaluation.gate import Gate
 
 _LISTED_FILES = 20
 
@@ -23,11 +26,21 @@ def deploy(
     version_name: str | None = None,
     tags: dict[str, str] | None = None,
     wait: bool = True,
+    gate: "Gate | None" = None,
     **spec: Any,
 ) -> tuple[Json, Json]:
     """Returns the endpoint and the new version. `spec` holds fields of a VersionSpec."""
+    share = spec.get("traffic", 100)
+    if gate is not None:
+        if not wait:
+            raise bad_request("A gate has to wait for the version, so it cannot go with wait=False.")
+        if not 0 <= share <= 100:
+            raise bad_request("`traffic` must be from 0 to 100.")
+        spec["traffic"] = 0
     with pack(source, include) as bundle:
         name = name or bundle.name
+        if gate is not None:
+            progress(gate.prepare(name))
         _list_files(bundle, progress)
         stored = path("endpoints", name, "bundles", bundle.digest)
         if not client.call("GET", stored)["stored"]:
@@ -40,6 +53,10 @@ def deploy(
     if wait:
         progress(f"Starting {name} {version['name']}")
         version = _wait(client, name, version, progress)
+    if gate is not None:
+        progress(f"Evaluating {name} {version['name']}, which has no traffic")
+        gate.promote(client, name, version, share)
+        version = client.call("GET", path("endpoints", name, "versions", version["name"]))
     return client.call("GET", path("endpoints", name)), version
 
 

@@ -1,25 +1,48 @@
-"""The terminal's side of an evaluation: the user's code, progress and the summary."""
+"""The terminal's side of an evaluation: the flags, the user's code and progress."""
 
 import contextlib
 import runpy
 import sys
-import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from roadstead.cli.output import print_table, printable
+from roadstead.cli.verdicts import listed
 from roadstead.core.errors import bad_request
-from roadstead.evaluation.engine import OnRow, judge_names
-from roadstead.evaluation.options import Options
-from roadstead.evaluation.results import OVERALL, Row
-from roadstead.evaluation.summary import Summary
+from roadstead.core.items import Json, without_nulls
+from roadstead.evaluation.engine import OnRow
+from roadstead.evaluation.results import Row
 from roadstead.evaluation.values import describe
 
-_EXAMPLES = 5
+
+def judge_options(
+    judge: str | None,
+    judge_url: str | None,
+    metrics: str | None,
+    guidelines: list[str] | None,
+    prompts: list[str] | None,
+    scorers: list[str] | None,
+) -> Json:
+    """Fields of `Options`, from the flags that every command which judges has."""
+    given = {
+        "judge": judge,
+        "judge_url": judge_url,
+        "metrics": listed(metrics),
+        "global_guidelines": guidelines,
+        "prompts": dict(map(_named_prompt, prompts or ())),
+        "scorers": [load_object(place) for place in scorers or ()],
+    }
+    return without_nulls(given)
+
+
+def _named_prompt(assignment: str) -> tuple[str, str]:
+    name, _, question = assignment.partition("=")
+    if not question.strip():
+        raise bad_request('--prompt takes NAME=QUESTION, such as "polite=Is the response polite?".')
+    return name.strip(), question
 
 
 def load_object(place: str) -> Any:
@@ -34,14 +57,6 @@ def load_object(place: str) -> Any:
     if name not in names:
         raise bad_request(f"{file} has nothing named {name}.")
     return names[name]
-
-
-def check_minimums(minimums: Mapping[str, float], options: Mapping[str, Any]) -> None:
-    """A misspelt name is found before the run, not after it."""
-    names = [OVERALL, *judge_names(Options(**options))]
-    for name in minimums:
-        if name not in names and name.partition("/")[0] not in names:
-            raise bad_request(f"--min names {name}, which is not a judge of this run: {', '.join(names)}.")
 
 
 @contextlib.contextmanager
@@ -67,40 +82,3 @@ def progress(total: int) -> Iterator[OnRow]:
             f"Stopped after {done} of {total} rows. The same command resumes from the cache.", file=sys.stderr
         )
         sys.exit(130)
-
-
-def print_summary(summary: Summary, rows: Sequence[Row], shortfalls: Sequence[str]) -> None:
-    judges = {name: tally for name, tally in summary.judges.items() if tally.ran}
-    print_table(
-        ("JUDGE", "SCORE", "YES", "NO", "NOT SCORED", "ERRORS"),
-        [
-            (name, "-" if t.value is None else f"{t.value:.3f}", t.yes, t.no, t.not_scored, t.errors)
-            for name, t in judges.items()
-        ],
-    )
-    notes = [f"{name}: {_brief(tally.reason)}" for name, tally in judges.items() if tally.reason]
-    if idle := [name for name in summary.judges if name not in judges]:
-        notes.append(f"Nothing to judge for {', '.join(idle)}.")
-    _section("Not scored, and errors", notes)
-    _section("Root causes", [f"{cause}: {count}" for cause, count in summary.root_causes.items()])
-    failures = [(number, row) for number, row in enumerate(rows, start=1) if row.root_cause]
-    examples = [
-        f"Row {number}: {_brief(row.case.question)}\n  {row.root_cause}: {_brief(row.root_cause_rationale or '')}"
-        for number, row in failures[:_EXAMPLES]
-    ]
-    _section("First failures", examples)
-    costs = {name: value for name, value in summary.metrics.items() if name.startswith("agent/")}
-    _section(
-        "Agent", [f"{name.removeprefix('agent/')}: {round(value, 3):g}" for name, value in costs.items()]
-    )
-    _section("Below the minimum", shortfalls)
-
-
-def _brief(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 200 else line[:199] + "…"
-
-
-def _section(title: str, lines: Sequence[str]) -> None:
-    if lines:
-        print(f"\n{title}\n" + textwrap.indent(printable("\n".join(lines)), "  "))

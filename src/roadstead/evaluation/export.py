@@ -12,13 +12,15 @@ from roadstead.core.errors import bad_request
 from roadstead.core.items import Json, as_text
 from roadstead.core.jsonio import dumps
 
+REPORT_ENDING = ".html"
 # Text that already has the guard gets another, so that taking one off always gives the text back.
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
 
 
 def check_destination(path: Path) -> None:
     """Called before a run, so that its results are not lost to a misspelt name."""
-    _writer(path.name)
+    if path.suffix.lower() != REPORT_ENDING:
+        _writer(path.name)
     if (
         path.is_dir()
         or not path.parent.is_dir()
@@ -29,9 +31,9 @@ def check_destination(path: Path) -> None:
         )
 
 
-def write_table(records: Sequence[Json], path: Path) -> None:
+def write_file(content: bytes, path: Path) -> None:
     try:
-        path.write_bytes(table_bytes(records, path.name))
+        path.write_bytes(content)
     except OSError as error:
         raise bad_request(f"{path} cannot be written: {error.strerror}.") from error
 

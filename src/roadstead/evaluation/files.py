@@ -33,6 +33,10 @@ def read_rows(path: Path) -> Any:
         raise bad_request(f"{path} cannot be read: {error.strerror}.") from error
 
 
+def is_readable_format(filename: str) -> bool:
+    return Path(filename).suffix.lower() in _READERS
+
+
 def parse_rows(content: bytes, filename: str) -> Any:
     reader = _READERS.get(Path(filename).suffix.lower())
     if reader is None:

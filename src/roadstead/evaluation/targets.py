@@ -41,12 +41,18 @@ class Target:
     identity: str | None = None
 
 
+def named_endpoint(model: Any) -> Endpoint | None:
+    """What a URI such as `endpoints:/NAME/VERSION` names."""
+    if not isinstance(model, str) or not model.startswith("endpoints:/"):
+        return None
+    name, _, version = model.removeprefix("endpoints:/").partition("/")
+    return Endpoint(name, version or None)
+
+
 def open_target(model: Any, options: Options) -> AbstractAsyncContextManager[Target]:
     if model is None:
         return contextlib.nullcontext(Target(stored_answer))
-    if isinstance(model, str) and model.startswith("endpoints:/"):
-        name, _, version = model.removeprefix("endpoints:/").partition("/")
-        model = Endpoint(name, version or None)
+    model = named_endpoint(model) or model
     if isinstance(model, Endpoint):
         return _served(model, options)
     if isinstance(model, str | os.PathLike):
@@ -76,7 +82,8 @@ async def _served(endpoint: Endpoint, options: Options) -> AsyncIterator[Target]
         except UnreachableError as error:
             return Evidence(error=str(error))
         if reply.status != 200:
-            return Evidence(error=reply.problem, turn_id=reply.headers.get("x-request-id"))
+            turn_id, version = map(reply.headers.get, ("x-request-id", "served-model-name"))
+            return Evidence(error=reply.problem, turn_id=turn_id, version=version)
         evidence = gather(plain(reply.json()))
         evidence.turn_id = evidence.turn_id or reply.headers.get("x-request-id")
         evidence.version = reply.headers.get("served-model-name")

@@ -1,15 +1,20 @@
 """`roadstead deploy`."""
 
+import functools
 import os
 import sys
+from collections.abc import Callable
 from json import loads
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import App
 
 from roadstead.cli.output import print_json, printable
 from roadstead.core.errors import bad_request
+
+if TYPE_CHECKING:
+    from roadstead.evaluation.gate import Gate
 
 
 def register(app: App) -> None:
@@ -32,6 +37,14 @@ def deploy(
     inputs_schema: Path | None = None,
     outputs_schema: Path | None = None,
     example: Path | None = None,
+    gate: str | None = None,
+    min: list[str] | None = None,
+    judge: str | None = None,
+    judge_url: str | None = None,
+    metrics: str | None = None,
+    guideline: list[str] | None = None,
+    prompt: list[str] | None = None,
+    scorer: list[str] | None = None,
     json: bool = False,
 ) -> None:
     """Upload an agent as a new version, which takes traffic once it is ready.
@@ -50,14 +63,29 @@ def deploy(
         inputs_schema: A JSON Schema file for `custom_inputs`. Later versions keep it.
         outputs_schema: A JSON Schema file for `custom_outputs`. Later versions keep it.
         example: A JSON request whose answer must meet the outputs schema.
+        gate: A dataset or an evaluation file. The version is evaluated at no traffic, and gets its traffic only
+            if it passes. If it does not, the exit status is 1.
+        min: JUDGE=VALUE that the gate needs; by default overall=0.9. May be repeated.
+        judge: For the gate: `local` (the default), or the name of a model on the server or at --judge-url.
+        judge_url: For the gate: an OpenAI-compatible base URL.
+        metrics: For the gate: the built-in judges to run, with commas between.
+        guideline: For the gate: a rule that every response must follow. May be repeated.
+        prompt: For the gate: NAME=QUESTION adds a yes-or-no judge. May be repeated.
+        scorer: For the gate: FILE.py:NAME adds a function or an MLflow scorer. May be repeated.
         json: Print the endpoint as JSON.
     """
     from roadstead import deploying
     from roadstead.client import Client
 
-    endpoint, version = deploying.deploy(
+    judging = (judge, judge_url, metrics, guideline, prompt, scorer)
+    if gate is None and any((min, *judging)):
+        raise bad_request("--min and the judges' options belong to a gate. Name its dataset with --gate.")
+    test = None if gate is None else _gate(gate, min or [], judging)
+    deploy_it = functools.partial(
+        deploying.deploy,
         Client(),
         source,
+        gate=test,
         progress=lambda line: print(printable(line), file=sys.stderr),
         name=name,
         include=include or (),
@@ -72,12 +100,40 @@ def deploy(
         custom_outputs_schema=json_file(outputs_schema),
         example=json_file(example),
     )
+    (endpoint, version), outcome = (deploy_it(), {}) if test is None else _through(test, deploy_it, json)
     if json:
-        print_json({**endpoint, "version": version["name"]})
+        print_json({**endpoint, "version": version["name"], **outcome})
         return
     print(f"{endpoint['name']} {version['name']} is ready and takes {version['traffic']}% of the traffic.")
     print(f"  Call it:     {(endpoint if version['traffic'] else version)['query_endpoint']}")
     print(f"  Talk to it:  roadstead chat {endpoint['name']}")
+
+
+def _gate(data: str, minimums: list[str], judging: tuple[Any, ...]) -> "Gate":
+    from roadstead.cli import evaluating
+    from roadstead.evaluation.gate import Gate
+    from roadstead.evaluation.summary import parse_minimums
+
+    return Gate(data, parse_minimums(minimums), evaluating.judge_options(*judging), evaluating.progress)
+
+
+def _through(gate: "Gate", deploy_it: Callable[[], Any], as_json: bool) -> tuple[Any, dict[str, Any]]:
+    """The gate's findings are shown whether or not the version passes."""
+    from roadstead.cli.verdicts import print_summary
+    from roadstead.evaluation.gate import GateFailedError
+
+    try:
+        deployed = deploy_it()
+    except GateFailedError as error:
+        if as_json:
+            print_json({"gate": error.evaluation.outcome(error.shortfalls)})
+        raise
+    finally:
+        if gate.evaluation is not None and not as_json:
+            print_summary(gate.evaluation.summary, gate.evaluation.rows, ())
+            print(flush=True)
+    assert gate.evaluation is not None
+    return deployed, {"gate": gate.evaluation.outcome([])}
 
 
 def variable(assignment: str) -> tuple[str, str]:

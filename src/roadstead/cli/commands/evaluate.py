@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 from cyclopts import App
 
@@ -15,7 +14,7 @@ def register(app: App) -> None:
 
 
 def evaluate(
-    file: Path,
+    data: str,
     /,
     *,
     endpoint: str | None = None,
@@ -32,12 +31,13 @@ def evaluate(
     concurrency: int | None = None,
     agent_concurrency: int | None = None,
     no_cache: bool = False,
+    no_store: bool = False,
     json: bool = False,
 ) -> None:
-    """Judge an agent's answers to a file of questions, or the answers that the file holds.
+    """Judge an agent's answers to a set of questions, or the answers that the set holds.
 
     Args:
-        file: The evaluation set: JSONL, JSON, CSV, Excel, Parquet or YAML.
+        data: A dataset's name, or a JSONL, JSON, CSV, Excel, Parquet or YAML file.
         endpoint: Ask this served endpoint.
         endpoint_version: Ask this version of it, by name or number, whatever its traffic.
         model: Ask this logged model (a folder or an MLflow URI), or the function FILE.py:NAME, in this process.
@@ -48,59 +48,51 @@ def evaluate(
         prompt: NAME=QUESTION adds a judge that asks the model this, for a yes or no. May be repeated.
         scorer: FILE.py:NAME adds a function or an MLflow scorer. May be repeated.
         min: JUDGE=VALUE, such as correctness=0.9 or overall=0.8. Below it the exit status is 1. May be repeated.
-        out: Write every row's results to this .jsonl, .json, .csv or .xlsx file.
+        out: Write every row's results to this .html, .jsonl, .json, .csv or .xlsx file.
         concurrency: The most calls to the judge at once (64).
         agent_concurrency: The most calls to the agent at once (10).
         no_cache: Neither use nor keep earlier verdicts.
+        no_store: Do not keep the run on the server.
         json: Print the summary as JSON.
     """
-    import dataclasses
-
-    from roadstead.cli import evaluating
+    from roadstead.cli import evaluating, verdicts
     from roadstead.core.items import without_nulls
     from roadstead.evaluation import api
-    from roadstead.evaluation.cases import cases_from
     from roadstead.evaluation.export import check_destination
-    from roadstead.evaluation.files import read_rows
+    from roadstead.evaluation.gate import check_minimums
+    from roadstead.evaluation.sets import load_set
     from roadstead.evaluation.summary import parse_minimums, shortfalls
 
-    cases = cases_from(read_rows(file))
+    chosen = load_set(data, endpoint)
     if out is not None:
         check_destination(out)
-        if out.exists() and out.samefile(file):
+        if chosen.endpoint is None and out.exists() and out.samefile(data):
             raise bad_request("--out would overwrite the evaluation set. Name another file.")
-    with evaluating.progress(len(cases)) as on_row:
-        given = {
-            "judge": judge,
-            "judge_url": judge_url,
-            "metrics": None if metrics is None else metrics.replace(",", " ").split(),
-            "global_guidelines": guideline,
-            "prompts": dict(map(_named_prompt, prompt or ())),
-            "scorers": [evaluating.load_object(place) for place in scorer or ()],
-            "concurrency": concurrency,
-            "agent_concurrency": agent_concurrency,
-            "cache": not no_cache,
-        }
-        options: dict[str, Any] = without_nulls(given)
+    with evaluating.progress(len(chosen.cases)) as on_row:
+        pace = {"concurrency": concurrency, "agent_concurrency": agent_concurrency, "cache": not no_cache}
+        options = evaluating.judge_options(
+            judge, judge_url, metrics, guideline, prompt, scorer
+        ) | without_nulls(pace)
         minimums = parse_minimums(min or ())
-        evaluating.check_minimums(minimums, options)
+        check_minimums(minimums, options)
         agent = evaluating.load_object(model) if model and ".py:" in model else model
         result = api.evaluate(
-            cases, agent, endpoint=endpoint, version=endpoint_version, on_row=on_row, **options
+            chosen,
+            agent,
+            endpoint=endpoint,
+            version=endpoint_version,
+            on_row=on_row,
+            store=not no_store,
+            **options,
         )
     if out is not None:
         result.save(out)
     missed = shortfalls(result.summary, minimums)
     if json:
-        print_json({**dataclasses.asdict(result.summary), "passed": not missed, "shortfalls": missed})
+        print_json(result.outcome(missed))
     else:
-        evaluating.print_summary(result.summary, result.rows, missed)
+        verdicts.print_summary(result.summary, result.rows, missed)
+        if result.url:
+            print(f"\nStored as run {result.number}: {result.url}")
     if missed:
         sys.exit(1)
-
-
-def _named_prompt(assignment: str) -> tuple[str, str]:
-    name, _, question = assignment.partition("=")
-    if not question.strip():
-        raise bad_request('--prompt takes NAME=QUESTION, such as "polite=Is the response polite?".')
-    return name.strip(), question

@@ -1,0 +1,1 @@
+"""The server's side of evaluation: datasets, stored runs, jobs and monitors. It never imports the engine."""
