@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, null, select
 
 from roadstead.store import blocks, views, whereabouts
 from roadstead.store.catalog import Endpoint
@@ -70,7 +70,7 @@ def _people_behind(connection: Connection, turn_id: str) -> set[tuple[str, str |
     if turn is None:
         return set()
     people = {(turn.requester, turn.user_id)}
-    if turn.parent_id is not None:
-        noted = select(*turn_causes.c["requester", "user_id"]).filter_by(turn_id=turn_id)
-        people.update(map(tuple, connection.execute(noted)), _people_behind(connection, turn.parent_id))
-    return people
+    for table in whereabouts.attributing_tables():
+        noted = select(table.c.requester, table.c.get("user_id", null())).where(table.c.turn_id == turn_id)
+        people.update((name, label) for name, label in connection.execute(noted) if name is not None)
+    return people if turn.parent_id is None else people | _people_behind(connection, turn.parent_id)

@@ -106,10 +106,10 @@ def _of_conversations(ids: Sequence[str]) -> Iterator[Rows]:
 
 def _turns_of(person: Person, connection: Connection) -> list[str]:
     latest: list[str] = []
-    for key in (turns.c.id, turn_causes.c.turn_id):
-        which = person.rows_in(key.table)
-        assert which is not None
-        latest += connection.scalars(select(key).where(which).distinct())
+    for key in (turns.c.id, *(table.c.turn_id for table in whereabouts.attributing_tables())):
+        if (which := person.rows_in(key.table)) is not None:
+            query = select(key).where(which)
+            latest += connection.scalars(query if key is turns.c.id else query.join(turns, turns.c.id == key))
     found: dict[str, None] = {}
     while latest := [turn_id for turn_id in dict.fromkeys(latest) if turn_id not in found]:
         found.update(dict.fromkeys(latest))

@@ -7,6 +7,7 @@
 | `endpoint_id`          | when the endpoint is deleted with its logs                  |
 | a foreign key          | with the row that it names                                  |
 
+A row with both `turn_id` and `requester` says that the turn holds that person's words, whoever made the call.
 A table that erasure would not reach in these ways must be in `NOT_ERASED`, or a test fails.
 """
 
@@ -28,13 +29,14 @@ NOT_ERASED = {
     },
     "settings": {
         *("endpoints", "versions", "resources", "review_apps", "review_queues", "channel_bots", "forwards"),
-        "retentions",
+        *("retentions", "datasets", "monitors"),
     },
     "derived from turns, and deleted with them by `blocks`": {
         "turn_blocks",
         "turn_signatures",
         "turn_tallies",
     },
+    "totals over many turns": {"evaluation_runs"},
     "ids, positions and counts": {"leases", "forward_retries", "recalls", "bundle_uses", "counters"},
 }
 # Columns that do what `requester` and `user_id` do, under names of their own.
@@ -81,6 +83,11 @@ def all_tables() -> list[Table]:
     from roadstead.store.backup import schema
 
     return schema.all_tables()
+
+
+def attributing_tables() -> list[Table]:
+    """Those that say whose words a turn holds, as when an evaluation asks someone's question again."""
+    return [table for table in all_tables() if "turn_id" in table.c and "requester" in table.c]
 
 
 def of_turns(ids: Collection[str], column: str = "turn_id") -> Iterator[Rows]:

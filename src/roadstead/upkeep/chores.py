@@ -35,13 +35,15 @@ async def keep_up(services: Services, settings: UpkeepSettings, recall: Recaller
 
 
 async def _repeat(name: str, chore: Callable[[], Awaitable[object]], first: float, then: float) -> None:
-    await asyncio.sleep(first)
+    pause = first
     while True:
+        await asyncio.sleep(pause)
         try:
             await chore()
+            pause = then
         except Exception as error:
             logger.warning("%s failed, and will be tried again: %s", name, first_line(error))
-        await asyncio.sleep(then)
+            pause = first
 
 
 async def _apply_retention(database: Database) -> None:
