@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import logging
 import time
+from functools import partial
 
 import msgspec
 from starlette.types import Message
@@ -20,6 +21,7 @@ from roadstead.server.http import Exchange, Headers
 from roadstead.serving.lost_runs import row_if_lost
 from roadstead.serving.services import Services
 from roadstead.serving.turn import Turn
+from roadstead.store.patience import patiently
 from roadstead.store.runs import Piece, State, StoredRun
 from roadstead.wire.dialects import DIALECTS
 
@@ -80,7 +82,8 @@ async def _run(exchange: Exchange, turn: Turn, services: Services) -> None:
 async def _reply(exchange: Exchange, turn: Turn, services: Services, headers: Headers) -> None:
     request = turn.heading.request
     if request.state.get("background") and not request.stream:
-        await exchange.reply(200, await responses.retrieve(services, turn.caller, exchange.id), headers)
+        retrieve = partial(responses.retrieve, services, turn.caller, exchange.id)
+        await exchange.reply(200, await patiently(exchange.id, retrieve), headers)
     else:
         await replay(exchange, exchange.id, services, headers=headers)
 
@@ -138,6 +141,7 @@ class _Recording(Exchange):
         self._runs = services.runs
         self._count = 0
         self._is_closed = False
+        self._writing: asyncio.Task[None] | None = None
 
     async def start(self, status: int, headers: Headers) -> None:
         self._status, self._headers = status, {name.decode(): value.decode() for name, value in headers}
@@ -159,6 +163,13 @@ class _Recording(Exchange):
             is_last=is_last,
             is_cut=is_cut,
         )
-        # A piece that was asked for is written even if this turn's time runs out meanwhile.
         self._count, self._is_closed = self._count + 1, is_last
+        # A piece that was asked for is written even if this turn's time runs out meanwhile.
+        self._writing = asyncio.create_task(self._write_after(self._writing, piece))
+        await asyncio.shield(self._writing)
+
+    async def _write_after(self, earlier: asyncio.Task[None] | None, piece: Piece) -> None:
+        """Once one piece has failed, so do the rest: readers count on there being no gap."""
+        if earlier is not None:
+            await earlier
         await self._runs.write(piece)

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
 from typing import Self
 
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from roadstead.core.errors import Code, RoadsteadError, not_found
 from roadstead.core.ids import now_ms
@@ -18,6 +18,7 @@ from roadstead.store.batches import Batches
 from roadstead.store.conversation_tables import runs as table
 from roadstead.store.database import Database, first_line
 from roadstead.store.leases import LeaseSettings
+from roadstead.store.patience import patiently
 from roadstead.store.runs import Piece, State, StoredRun
 
 _BEAT_SECONDS = 0.5
@@ -37,8 +38,9 @@ class Runs:
         self._silence_ms = int(LeaseSettings().lease_seconds * 1000)
 
     async def __aenter__(self) -> Self:
-        # SQLite has one server, so whatever is open at its start was lost.
-        await self._tend(now_ms() + 1 if self._database.is_sqlite else now_ms() - self._silence_ms)
+        if self._database.is_sqlite:
+            # It has one server, so whatever is open at its start was lost.
+            await self._tend(now_ms() + 1)
         self._attending = asyncio.create_task(self._attend())
         return self
 
@@ -71,17 +73,27 @@ class Runs:
             self._news.pop(turn_id).set()
 
     async def write(self, piece: Piece) -> None:
-        if not await self._pieces.submit(piece):
+        try:
+            is_taken = await patiently(piece.turn_id, partial(self._pieces.submit, piece))
+        except IntegrityError:
+            # An attempt whose connection broke had been committed.
+            is_taken = True
+        except DBAPIError as error:
+            message = "The agent ran, but its answer could not be stored."
+            raise RoadsteadError(Code.NOT_STORED, message, detail=first_line(error)) from error
+        if not is_taken:
             raise RoadsteadError(Code.NOT_STORED, "The turn was given up while its server was out of reach.")
-        news, self._news[piece.turn_id] = self._news[piece.turn_id], asyncio.Event()
-        news.set()
+        if news := self._news.get(piece.turn_id):
+            self._news[piece.turn_id] = asyncio.Event()
+            news.set()
 
     async def follow(self, turn_id: str, patience: float) -> AsyncIterator[tuple[StoredRun, Sequence[str]]]:
         """All of its pieces, as they come. While it is silent, none, at least once in `patience` seconds."""
         first = 0
         while True:
             news = self._news.get(turn_id)
-            run, pieces = await self._database.read(partial(runs.with_pieces, turn_id=turn_id, first=first))
+            read = partial(runs.with_pieces, turn_id=turn_id, first=first)
+            run, pieces = await patiently(turn_id, partial(self._database.read, read))
             if run is None:
                 raise not_found("The answer is no longer kept.")
             yield run, pieces
@@ -110,7 +122,8 @@ class Runs:
 
     async def _attend(self) -> None:
         # After an outage of the database, the other nodes need as long again to show that they are alive.
-        reachable_since = 0
+        # A node that has just started cannot know whether there was one.
+        reachable_since = now_ms()
         while True:
             await asyncio.sleep(_BEAT_SECONDS)
             since = now_ms() - self._silence_ms

@@ -104,7 +104,7 @@ def silent(connection: Connection, since: int) -> Sequence[str]:
 
 def lock_if_silent(connection: Connection, turn_id: str, since: int) -> StoredRun | None:
     query = select(runs).where(runs.c.turn_id == turn_id, _IS_OPEN, runs.c.seen_at < since)
-    row = connection.execute(query.with_for_update()).mappings().first()
+    row = connection.execute(query.with_for_update(skip_locked=True)).mappings().first()
     return None if row is None else StoredRun(**row)
 
 
