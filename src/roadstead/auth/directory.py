@@ -19,7 +19,7 @@ from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import now_ms
 from roadstead.store.database import Database
-from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes
+from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes, write_alone
 
 __all__ = ["ADMIN", "Directory", "new_token"]
 
@@ -105,7 +105,7 @@ class Directory:
     async def change(self, change: Callable[[Connection], T]) -> T:
         """Every write that alters who is who, or who may do what, goes through here."""
         try:
-            return await self.database.write(change)
+            return await write_alone(self.database, change)
         finally:
             # A new one, so that a look-up already under way fills the old one.
             self._cache = _Cache(self.database)

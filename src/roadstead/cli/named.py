@@ -16,6 +16,7 @@ from roadstead.core.specs import VersionSpec
 from roadstead.serving import rollout
 from roadstead.serving.services import Services
 from roadstead.store.catalog import State
+from roadstead.store.freshness import write_alone
 
 # Given the server's URL and admin token, makes what the agents need. It runs on a thread.
 SetUp = Callable[[str, str], None]
@@ -103,10 +104,11 @@ class NamedAgents:
 
     async def _register(self, services: Services, name: str, *, is_tried_again: bool) -> None:
         spec = self._specs[name]
-        version = await services.database.write(
+        version = await write_alone(
+            services.database,
             lambda connection: rollout.serve_in_place(
                 connection, name, spec, ADMIN, is_tried_again=is_tried_again
-            )
+            ),
         )
         self._versions[name] = version.id
         services.fleet.named.add(version.id)

@@ -22,7 +22,7 @@ from roadstead.serving.settings import Settings
 from roadstead.store import catalog
 from roadstead.store.catalog import Endpoint, State, Version
 from roadstead.store.database import Database
-from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes
+from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes, write_alone
 
 T = TypeVar("T")
 # Given a new version and its model's own example request, this raises if the version is to be refused.
@@ -115,7 +115,7 @@ class Fleet:
 
     async def change(self, change: Callable[[Connection], T]) -> T:
         """Write to the catalog. By the time this returns, new turns follow the change."""
-        result = await self._database.write(change)
+        result = await write_alone(self._database, change)
         await self.refresh()
         await reach_all_nodes(self._database)
         return result
