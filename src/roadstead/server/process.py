@@ -17,6 +17,8 @@ from roadstead.serving.services import Services
 
 # After the turns are interrupted: the time for their rows, and for connections that will not close.
 _LAST_SECONDS = 10
+# How long a stopping server waits for the first request on a connection that it has accepted.
+_FIRST_REQUEST_SECONDS = 2
 MAX_HEADER_BYTES = 64 * 1024
 _HEADERS_TOO_LARGE = (
     b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
@@ -27,6 +29,7 @@ class _BoundedProtocol(HttpToolsProtocol):
     """Uvicorn keeps headers of any size, and waits for them for ever, before any token can be checked."""
 
     _header_bytes = 0
+    _is_stopping = False
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -50,6 +53,16 @@ class _BoundedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._header_bytes = 0
         super().on_headers_complete()
+        if self._is_stopping and self.cycle is not None:
+            super().shutdown()
+
+    def shutdown(self) -> None:
+        self._is_stopping = True
+        if self.cycle is None:
+            # Its request is on the way, and a proxy will not send a POST that was cut off to another node.
+            self.loop.call_later(_FIRST_REQUEST_SECONDS, super().shutdown)
+        else:
+            super().shutdown()
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
