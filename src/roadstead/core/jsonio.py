@@ -6,9 +6,12 @@ from typing import Any
 
 import msgspec
 
-from roadstead.core.errors import bad_request
+from roadstead.core.errors import Code, RoadsteadError, bad_request
 
 MAX_NESTING = 200
+# In memory, each takes dozens of times its two bytes.
+MAX_CONTAINERS = 1_000_000
+_SCAN_BYTES = 1 << 18
 
 dumps = msgspec.json.Encoder().encode
 loads = msgspec.json.Decoder().decode
@@ -17,6 +20,11 @@ loads = msgspec.json.Decoder().decode
 def parse_body(body: bytes) -> Any:
     """A caller's JSON. The errors name the cause and never repeat the body."""
     too_deep = f"The body is nested more than {MAX_NESTING} levels deep."
+    brackets = _brackets(body)
+    if brackets > MAX_CONTAINERS and _has_too_many_containers(body):
+        raise RoadsteadError(
+            Code.REQUEST_TOO_LARGE, f"The body has more than {MAX_CONTAINERS:,} arrays and objects."
+        )
     try:
         value = _loads_half_characters_too(body.removeprefix(codecs.BOM_UTF8))
     except RecursionError:
@@ -26,9 +34,26 @@ def parse_body(body: bytes) -> Any:
     except ValueError as error:
         cause = str(error).removeprefix("JSON is malformed: ") if body.strip() else "it is empty"
         raise bad_request(f"The body is not valid JSON: {cause:.120}.") from None
-    if body.count(b"[") + body.count(b"{") > MAX_NESTING and _is_too_deep(value):
+    if brackets > MAX_NESTING and _is_too_deep(value):
         raise bad_request(too_deep)
     return value
+
+
+def _brackets(text: bytes) -> int:
+    return text.count(b"[") + text.count(b"{")
+
+
+def _has_too_many_containers(body: bytes) -> bool:
+    """Counts the brackets outside strings, without building anything."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    count = quotes = 0
+    for start in range(0, len(unescaped), _SCAN_BYTES):
+        parts = unescaped[start : start + _SCAN_BYTES].split(b'"')
+        count += _brackets(b"".join(parts[quotes % 2 :: 2]))
+        quotes += len(parts) - 1
+        if count > MAX_CONTAINERS:
+            return True
+    return False
 
 
 def _loads_half_characters_too(body: bytes) -> Any:
