@@ -1,51 +1,19 @@
-import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import openai
 import pytest
 
+from tests.conversations.waiting import WHOLE, Gate, ended, first_events, resumed
 from tests.formats.reading import reduce_responses
 from tests.support.server import events_of, wait_for
-
-WHOLE = "0 1 2 3 4 5 6 7 8 9 "
-NUMBERS = itertools.count()
-
-
-class Gate:
-    def __init__(self, server):
-        self.name = f"gate{next(NUMBERS)}"
-        self.ask = {"model": "recorder", "input": f"wait {self.name}"}
-        self.open = (server.folder / self.name).touch
-        self._runs = server.folder / f"{self.name}.runs"
-
-    def runs(self):
-        return len(self._runs.read_text()) if self._runs.exists() else 0
 
 
 @pytest.fixture
 def gate(server):
-    made = Gate(server)
+    made = Gate(server.folder)
     yield made
     made.open()
-
-
-def ended(client, response_id):
-    def look():
-        response = client.responses.retrieve(response_id)
-        return response.status != "in_progress" and response
-
-    return wait_for(look)
-
-
-def first_events(client, gate):
-    with client.responses.create(**gate.ask, background=True, stream=True) as stream:
-        return [event.model_dump(exclude_unset=True) for event in itertools.islice(stream, 6)]
-
-
-def resumed(server, seen):
-    after = {"stream": True, "starting_after": seen[-1]["sequence_number"]}
-    return seen + events_of(server.http.get(f"/v1/responses/{seen[0]['response']['id']}", params=after))
 
 
 def test_a_background_response_is_polled(server, client, gate):
@@ -124,7 +92,7 @@ def test_a_keyed_call_outlives_its_caller_and_a_failure_is_not_run_again(server,
 
 
 def test_after_a_crash_nothing_stays_in_progress_or_runs_twice(server, gate):
-    client, keyed = server.openai(), Gate(server)
+    client, keyed = server.openai(), Gate(server.folder)
     seen, polled = first_events(client, gate), client.responses.create(**gate.ask, background=True)
     call = {"json": keyed.ask, "headers": {"Idempotency-Key": keyed.name}}
     with ThreadPoolExecutor(1) as pool:

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -37,19 +38,31 @@ class PostgresServer:
     def start(self):
         self._run("pg_ctl", "start", "--pgdata=data", "--wait", "--log=log")
 
-    def stop(self):
-        self._run("pg_ctl", "stop", "--pgdata=data", "--wait", "--mode=fast")
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "stop", "--pgdata=data", "--wait", f"--mode={mode}")
+
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+
+    def execute(self, statement):
+        import psycopg
+
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
     def url(self, name):
         return f"postgresql://roadstead:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
-    def fresh_url(self):
-        """The URL of a new, empty database."""
-        import psycopg
-
-        name = f"test_{next(self._numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+    def fresh_url(self, folder=None):
+        """The URL of a new, empty database, whose tables are in `folder` if one is given."""
+        name, options = f"test_{next(self._numbers)}", ""
+        if folder is not None:
+            folder.mkdir()
+            os.chown(folder, self._account.get("user", -1), self._account.get("group", -1))
+            self.execute(f"CREATE TABLESPACE {name} LOCATION '{folder}'")
+            options = f"TABLESPACE {name}"
+        self.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def _run(self, program, *arguments):
@@ -73,6 +86,12 @@ def find_binaries():
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    with running_postgres() as server:
+        yield server
+
+
+@contextmanager
+def running_postgres():
     binaries = find_binaries()
     if binaries is None:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
