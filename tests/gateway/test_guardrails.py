@@ -63,6 +63,39 @@ def test_output_is_masked_in_the_reply_the_row_and_the_trace(server, way, stream
     assert_clean(row, reply.text)
 
 
+def test_langchains_tokens_are_not_in_the_trace(server):
+    guard(server, output=rail("MASK"))
+    row = stored(server, server.invoke("parrot", {"input": "langchain", "stream": True}))
+    [span] = Trace.from_json(row["trace"]).search_spans(name="FakeListChatModel")
+    assert (span.events, "[EMAIL]" in json.dumps(span.outputs)) == ([], True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_secret_cannot_pass_as_one_message_for_each_token(server, stream):
+    def tokens(path, body):
+        pieces = enumerate(["Ask", " ada", "@example", ".org", " now"])
+        items = [
+            {"type": "message", "id": f"m{n}", "role": "assistant", "content": text} for n, text in pieces
+        ]
+        if not stream:
+            return 200, {"output": items}
+        done = [{"type": "response.output_item.done", "item": item} for item in items]
+        return 200, [*done, {"type": "response.completed"}]
+
+    with model_service() as service:
+        service.answer, body = tokens, {"model": "tokens", "input": "Who?", "stream": stream}
+        server.http.put("/api/v1/models/tokens", json={"url": service.url}).raise_for_status()
+        guard(server, "tokens", output=rail("MASK"))
+        masked = server.http.post("/v1/responses", json=body)
+        guard(server, "tokens", output=rail("BLOCK"))
+        blocked = server.http.post("/v1/responses", json=body)
+    output = (reduce_responses(events_of(masked)) if stream else masked.json())["output"]
+    assert "".join(item["content"][0]["text"] for item in output) == "Ask [EMAIL] now"
+    assert "The answer was blocked" in blocked.text
+    for reply in (masked, blocked):
+        assert "example" not in reply.text + json.dumps(stored(server, reply, "tokens"))
+
+
 def test_blocked_input_never_runs_the_agent(server):
     guard(server, input=rail("BLOCK"))
     reply = server.invoke("parrot", {"input": "I am ada@example.org"})

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from roadstead.core.masked_turn import MaskedEvents
 from roadstead.core.masking import Mask, MaskedText, Rule
+from roadstead.core.repair import Repair
 
 MASK = Mask.of(Rule(True, False, ["project falcon", "機密", "café", "C++"], ["user"]))
 HIDDEN = {
@@ -19,6 +21,7 @@ HIDDEN = {
     "+44 20 7946 0958": "[PHONE]",
     "(415) 555-0134": "[PHONE]",
     "415-555-0134": "[PHONE]",
+    "415 555 0134": "[PHONE]",
     "03-1234-5678": "[PHONE]",
     "192.0.2.17": "[IP]",
     "Project  FALCON": "[MASKED]",
@@ -52,6 +55,30 @@ def test_what_is_kept(text):
     assert MASK.text(text, set()) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("In 2024 4111 1111 1111 1111", "In 2024 [CARD]"),
+        ("card-4111111111111111", "card-[CARD]"),
+        ("415\u2011555\u20110134", "[PHONE]"),
+        ("192.0.2.17-192.0.2.20", "[IP]-[IP]"),
+        ("Project\n        Falcon", "[MASKED]"),
+    ],
+)
+def test_neighbours_and_typography_hide_nothing_from_the_search(text, masked):
+    assert MASK.text(text, set()) == masked
+
+
+def test_a_masked_phrase_does_not_cover_up_a_blocked_one():
+    found, mask = set(), Mask.of(Rule(False, False, ["secret project"], ["project falcon"]))
+    assert (mask.text("the secret project falcon", found), len(found)) == ("the [MASKED]", 1)
+
+
+def test_labels_and_encoded_bytes_are_not_words():
+    found, given = set(), {"text": "[EMAIL]", "embedding": "AAAA" * 60 + "/email+AA=="}
+    assert (Mask.of(Rule(True, False, [], ["email", "\x1c"])).json(given, found), found) == (given, set())
+
+
 def test_a_keyword_does_not_change_what_a_message_is():
     found = set()
     assert MASK.json({"role": "user", "content": "hi"}, found) == {"role": "user", "content": "hi"}
@@ -77,3 +104,43 @@ def test_a_stream_is_masked_as_the_whole_text_is(text, size):
     growing = MaskedText(MASK)
     pieces = [growing.add(text[start : start + size], set()) for start in range(0, len(text), size)]
     assert "".join(pieces) + growing.rest(set()) == MASK.text(text, set())
+
+
+def streamed(events, *, closes=True):
+    repair, masking = Repair("turn"), MaskedEvents(MASK)
+    repair.feed(events)
+    if not closes:
+        return masking.masked(repair.take()), []
+    items = MASK.json(repair.close().items, set())
+    return masking.masked(repair.take()) + masking.rest(), items
+
+
+def delta(text, item_id):
+    return {"type": "response.output_text.delta", "item_id": item_id, "delta": text}
+
+
+def done(item_id):
+    return {"type": "response.output_item.done", "item_id": item_id}
+
+
+@pytest.mark.parametrize("each_is_done", [False, True])
+@pytest.mark.parametrize("size", [1, 3, 7, 68, 75, 110])
+def test_a_text_in_many_messages_is_masked_as_one(size, each_is_done):
+    filler = "and so on " * 6
+    text = f"{filler}write to ada@example.org {filler}or call 415-555-0134 {filler}on Project Falcon"
+    events = []
+    for start in range(0, len(text), size):
+        events += [delta(text[start : start + size], start), *[done(start)] * each_is_done]
+    sent, items = streamed(events)
+    deltas = sorted((event for event in sent if "delta" in event), key=lambda event: event["output_index"])
+    assert "".join(event["delta"] for event in deltas) == MASK.text(text, set())
+    assert [event["item"] for event in sent if event["type"] == "response.output_item.done"] == items
+
+
+CALL = {"type": "response.output_item.done", "item": {"type": "function_call", "name": "f", "call_id": "c"}}
+
+
+@pytest.mark.parametrize("between", [[done("a")], [done("a"), CALL], [CALL]])
+def test_a_second_message_still_streams(between):
+    sent, _ = streamed([delta("Let me look.", "a"), *between, *[delta("word ", "b")] * 40], closes=False)
+    assert "".join(event.get("delta", "") for event in sent).count("word") > 25

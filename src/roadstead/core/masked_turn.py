@@ -8,11 +8,14 @@ import msgspec
 from roadstead.core.answer import Answer
 from roadstead.core.items import Event, Json
 from roadstead.core.jsonio import dumps, loads, parse_body
+from roadstead.core.masked_seams import MaskedSeams
 from roadstead.core.masking import Mask, MaskedText
 from roadstead.core.request import Request
 from roadstead.core.traces import Spans
 
 _CONTENT = ("input", "custom_inputs", "context", "params", "body")
+# MLflow's own, and those of its LangChain tracer.
+_TOKEN_EVENTS = ("mlflow.chunk", "new_token")
 _IN_PIECES = '"[MASKED: streamed in pieces]"'
 
 
@@ -35,23 +38,26 @@ class MaskedEvents:
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
         self.found: set[str] = set()
+        self._seams = MaskedSeams(mask, self.found)
         # By item, then by the kind and place of the text. With each is an event to send its rest in.
         self._texts: dict[str, dict[str, tuple[MaskedText, Event]]] = {}
 
     def masked(self, events: list[Event]) -> list[Event]:
-        masked = []
-        for event in events:
-            kind = event["type"]
-            if isinstance(event.get("delta"), str):
-                masked += self._delta(event)
-            elif kind == "response.output_text.annotation.added":
-                # Its place in the masked text is known when the part is done, and that event has it.
-                continue
-            else:
-                if kind.endswith(".done"):
-                    masked += self._rests(str(event.get("item_id")), kind.removesuffix("done"))
-                masked.append(self.mask.json(event, self.found))
-        return masked
+        return [masked for event in events for masked in self._seams.passed(self._masked(event))]
+
+    def rest(self) -> list[Event]:
+        return self._seams.rest()
+
+    def _masked(self, event: Event) -> list[Event]:
+        kind = event["type"]
+        if isinstance(event.get("delta"), str):
+            return self._delta(event)
+        if kind == "response.output_text.annotation.added":
+            # Its place in the masked text is known when the part is done, and that event has it.
+            return []
+        is_done = kind.endswith(".done")
+        rests = self._rests(str(event.get("item_id")), kind.removesuffix("done")) if is_done else []
+        return [*rests, self.mask.json(event, self.found)]
 
     def _delta(self, event: Event) -> list[Event]:
         texts = self._texts.setdefault(str(event.get("item_id")), {})
@@ -79,7 +85,7 @@ def masked_spans(mask: Mask, spans: Spans) -> Spans:
 def _span(mask: Mask, span: Json) -> Json:
     attributes = {key: _attribute(mask, value) for key, value in span["attributes"].items()}
     # No pattern can be found in a text that is kept as its tokens.
-    events = [event for event in span["events"] if not event["name"].startswith("mlflow.chunk")]
+    events = [event for event in span["events"] if not event["name"].startswith(_TOKEN_EVENTS)]
     if len(events) < len(span["events"]) and attributes.get("mlflow.spanOutputs", "").startswith("["):
         attributes["mlflow.spanOutputs"] = _IN_PIECES
     worded = {"name": span["name"], "status": span["status"], "events": events}

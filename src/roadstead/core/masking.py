@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from roadstead.core.personal_data import (
@@ -14,11 +16,15 @@ from roadstead.core.personal_data import (
     LONGEST_WORD,
     NOT_IN_ESCAPE,
     WORD_CHARACTER,
+    personal_data_in,
 )
 
-_KINDS = {kind.label: kind for kind in KINDS}
 _IS_LETTER = re.compile(f"[{LETTER}]")
+_WORD = re.compile(f"{WORD_CHARACTER}*")
 _BLOCKED, _MASKED = "BLOCKED", "MASKED"
+_LABELS = {name: f"[{name}]" for name in (_MASKED, *(kind.label for kind in KINDS))} | {_BLOCKED: "[MASKED]"}
+# Between the words of a phrase: enough for a line break and its indent.
+_WIDEST_GAP = 12
 # As far back as a pattern looks.
 _CONTEXT = 6
 # A search holds the interpreter, so a long text is searched a slice at a time.
@@ -28,6 +34,9 @@ _FILE = re.compile(r"data:[\w/.+;=-]{0,200};base64,[A-Za-z0-9+/=]*+")
 _STRUCTURE = ("type", "role", "status", "object", "finish_reason", "model")
 _NAME = re.compile(r"[a-z_.]{1,60}")
 _IDS = ("conversation_id", "session_id", "thread_id", "user_id", "user", "client_request_id")
+# Bytes as base64, which a chance match would spoil.
+_ENCODED = ("embedding", "encrypted_content", "signature", "data", "file_data", "result")
+_BASE64 = re.compile(r"(?=[^A-Za-z]*+[A-Za-z])[A-Za-z0-9+/_-]{200,}+={0,2}")
 _SMALLEST_CARD = 2 * 10**13
 
 
@@ -39,54 +48,97 @@ class Rule:
     blocked_keywords: Sequence[str]
 
 
+@dataclass(slots=True)
+class Match:
+    start: int
+    end: int
+    # Several, where they overlap. The first gives the label.
+    names: list[str]
+
+
 class Mask:
     """Each method adds to `found`, in words for an error, what it hid that is to block the turn."""
 
-    def __init__(self, patterns: dict[str, str], blocking: dict[str, str], reach: int) -> None:
-        self._pattern = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items()))
-        self._blocking = blocking
-        self.reach = reach
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        blocked = [word for rule in rules for word in rule.blocked_keywords if word.split()]
+        masked = [word for rule in rules for word in rule.masked_keywords if word.split()]
+        lists = {_BLOCKED: blocked, _MASKED: masked}
+        self._keywords = {name: re.compile(_any_of(words)) for name, words in lists.items() if words}
+        self._hides_personal_data = any(rule.hides_personal_data for rule in rules)
+        self._blocking = {_BLOCKED: "a word that is not allowed"}
+        if any(rule.blocks_personal_data for rule in rules):
+            self._blocking |= {kind.label: kind.words for kind in KINDS}
+        lengths = (len(json.dumps(w)) + 2 * _WIDEST_GAP * (len(w.split()) - 1) for w in blocked + masked)
+        self.reach = max([LONGEST_SPACED, *lengths])
 
     @classmethod
     def of(cls, *rules: Rule) -> "Mask | None":
-        blocked = [word for rule in rules for word in rule.blocked_keywords]
-        masked = [word for rule in rules for word in rule.masked_keywords]
-        patterns = {name: _any_of(words) for name, words in ((_BLOCKED, blocked), (_MASKED, masked)) if words}
-        blocking = {_BLOCKED: "a word that is not allowed"}
-        if any(rule.hides_personal_data for rule in rules):
-            # First, so that a keyword inside an address does not leave the rest of it.
-            patterns = {kind.label: kind.pattern for kind in KINDS} | patterns
-        if any(rule.blocks_personal_data for rule in rules):
-            blocking |= {kind.label: kind.words for kind in KINDS}
-        longest = max((len(json.dumps(word)) + 8 * word.count(" ") for word in blocked + masked), default=0)
-        return cls(patterns, blocking, max(longest, LONGEST_SPACED)) if patterns else None
+        mask = cls(rules)
+        return mask if mask._keywords or mask._hides_personal_data else None
 
-    def candidates(self, text: str, start: int = 0) -> Iterator[re.Match[str]]:
-        return self._pattern.finditer(text, start)
+    def matches(self, text: str, start: int = 0) -> list[Match]:
+        """Each list is searched by itself, so that a masked word cannot cover up a blocked one."""
+        places = list(personal_data_in(text, start)) if self._hides_personal_data else []
+        for name, pattern in self._keywords.items():
+            spans = (match.span() for match in pattern.finditer(text, start))
+            # A stored history has been masked before, and the keyword "card" is not in "[CARD]".
+            places += [(a, b, name) for a, b in spans if text[a - 1 : b + 1] not in _LABELS.values()]
+        matches: list[Match] = []
+        for begin, end, name in sorted(places, key=lambda place: (place[0], -place[1])):
+            if matches and begin < matches[-1].end:
+                matches[-1].end = max(matches[-1].end, end)
+                matches[-1].names.append(name)
+            else:
+                matches.append(Match(begin, end, [name]))
+        return matches
 
     def text(self, text: str, found: set[str]) -> str:
         if len(text) <= _SLICE:
-            return self._pattern.sub(lambda match: self.replacement(match, found), text)
+            return self.replaced(text, self.matches(text), found)
         growing = MaskedText(self)
         pieces = [growing.add(text[start : start + _SLICE], found) for start in range(0, len(text), _SLICE)]
         return "".join(pieces) + growing.rest(found)
 
-    def replacement(self, match: re.Match[str], found: set[str]) -> str:
-        name = match.lastgroup or ""
-        if (kind := _KINDS.get(name)) and not kind.is_valid(match[0]):
-            # Its check digits are wrong, but a number may end where another begins.
-            head, gap, last = match[0].rpartition(" ")
-            return self.text(head, found) + gap + last if head else match[0]
-        if name in self._blocking:
-            found.add(self._blocking[name])
-        return f"[{name if kind else _MASKED}]"
+    def replaced(self, text: str, matches: list[Match], found: set[str], start: int = 0) -> str:
+        pieces = []
+        for match in matches:
+            pieces += [text[start : match.start], self._label(match, found)]
+            start = match.end
+        return "".join(pieces) + text[start:]
+
+    def across(self, texts: list[str], found: set[str]) -> list[str]:
+        """Hides what runs from one text into the next. The label stands where the match began."""
+        whole, ends = "".join(texts), list(accumulate(map(len, texts)))
+        kept: list[list[str]] = [[] for _ in texts]
+        done = 0
+
+        def keep(until: int) -> None:
+            place = done
+            while place < until:
+                number = bisect_right(ends, place)
+                kept[number].append(whole[place : min(until, ends[number])])
+                place = ends[number]
+
+        for match in self.matches(whole):
+            if match.end > ends[first := bisect_right(ends, match.start)]:
+                keep(match.start)
+                kept[first].append(self._label(match, found))
+                done = match.end
+        keep(len(whole))
+        return list(map("".join, kept))
+
+    def _label(self, match: Match, found: set[str]) -> str:
+        found.update(self._blocking[name] for name in match.names if name in self._blocking)
+        return _LABELS[match.names[0]]
 
     def json(self, value: Any, found: set[str], ids: Collection[str | None] = ()) -> Any:
         """A masked copy. `ids` stay where they name a user or a conversation, or all of those would be one."""
         if isinstance(value, str):
             return value if _FILE.fullmatch(value) else self.text(value, found)
         if isinstance(value, list):
-            return [self.json(entry, found, ids) for entry in value]
+            entries = [self.json(entry, found, ids) for entry in value]
+            self._join_messages(entries, found)
+            return entries
         if isinstance(value, dict):
             return self._object(value, found, ids)
         if (
@@ -97,11 +149,30 @@ class Mask:
             return text
         return value
 
+    def _join_messages(self, entries: list[Any], found: set[str]) -> None:
+        """Some agents make a message, or a part, of each token."""
+        run: list[tuple[dict[str, Any], str]] = []
+        for entry in [*entries, None]:
+            if isinstance(entry, dict) and entry.get("role") == "assistant":
+                parts = entry["content"] if isinstance(entry.get("content"), list) else []
+                places = [(entry, "content"), *((part, "text") for part in parts if isinstance(part, dict))]
+                run += [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]
+            elif run:
+                texts = [holder[key] for holder, key in run]
+                for (holder, key), text in zip(
+                    run, self.across(texts, found) if run[1:] else texts, strict=True
+                ):
+                    holder[key] = text
+                run = []
+
     def _object(self, given: dict[str, Any], found: set[str], ids: Collection[str | None]) -> dict[str, Any]:
         masked: dict[str, Any] = {}
         for key, value in given.items():
-            is_text = isinstance(value, str)
-            if is_text and ((key in _STRUCTURE and _NAME.fullmatch(value)) or (key in _IDS and value in ids)):
+            if isinstance(value, str) and (
+                (key in _STRUCTURE and _NAME.fullmatch(value))
+                or (key in _IDS and value in ids)
+                or (key in _ENCODED and _BASE64.fullmatch(value))
+            ):
                 masked[key] = value
             elif key == "logprobs" and isinstance(value, list | dict):
                 # They spell the text out, a token at a time.
@@ -117,11 +188,13 @@ class Mask:
         notes = (
             [note for note in annotations if isinstance(note, dict)] if isinstance(annotations, list) else []
         )
-        shifts = [(m.end(), len(self.replacement(m, set())) - len(m[0])) for m in self.candidates(text)]
+        matches = self.matches(text) if notes else []
+        ends = [match.end for match in matches]
+        shifts = [0, *accumulate(len(self._label(m, set())) - (m.end - m.start) for m in matches)]
         for note in notes:
             for key in ("start_index", "end_index", "index"):
                 if type(place := note.get(key)) is int:
-                    note[key] = place + sum(shift for end, shift in shifts if end <= place)
+                    note[key] = place + shifts[bisect_right(ends, place)]
 
 
 class MaskedText:
@@ -136,34 +209,40 @@ class MaskedText:
         self._held += piece
         text, start = self._before + self._held, len(self._before)
         cut = len(text) - self._mask.reach
-        earliest = max(start, cut - LONGEST_WORD)
-        while cut > earliest and WORD_CHARACTER.match(text, cut - 1):
-            cut -= 1
+        if cut > start and (word := _WORD.match(text[max(start, cut - LONGEST_WORD) : cut][::-1])):
+            cut -= word.end()
         return self._give_out(cut, found) if cut > start else ""
 
     def rest(self, found: set[str]) -> str:
         return self._give_out(len(self._before) + len(self._held), found)
 
     def _give_out(self, cut: int, found: set[str]) -> str:
-        text, done, pieces = self._before + self._held, len(self._before), []
-        for match in self._mask.candidates(text, done):
-            if match.end() > cut:
-                cut = min(cut, match.start())
-                break
-            pieces += [text[done : match.start()], self._mask.replacement(match, found)]
-            done = match.end()
+        text, start = self._before + self._held, len(self._before)
+        matches = self._mask.matches(text, start)
+        cut = min([cut, *(match.start for match in matches if match.end > cut)])
         self._before, self._held = text[max(cut - _CONTEXT, 0) : cut], text[cut:]
-        return "".join(pieces) + text[done:cut]
+        return self._mask.replaced(text[:cut], [m for m in matches if m.end <= cut], found, start)
 
 
 def _any_of(keywords: list[str]) -> str:
     """Whole words in any letter case, also as JSON escapes them."""
     spellings = {spelling for word in keywords for spelling in (word, json.dumps(word)[1:-1])}
-    bounded, free = [], []
-    for spelling in sorted(spellings, key=lambda text: (-len(text), text)):
-        pattern = r"(?:\s|\\[nrt]){1,4}".join(map(re.escape, spelling.split()))
+    # By their first character, so that a place in the text is not tried against every keyword.
+    bounded: dict[str, list[str]] = {}
+    free: dict[str, list[str]] = {}
+    for spelling in sorted(map(str.strip, spellings), key=lambda text: (-len(text), text)):
+        first, lower = spelling[0], spelling[0].lower()
+        pattern = rf"(?:\s|\\[nrt]){{1,{_WIDEST_GAP}}}".join(map(re.escape, spelling.split()))
         ends_a_word = _IS_LETTER.match(spelling[-1]) and not re.search(r"\\u[0-9a-f]{4}$", spelling)
         pattern += f"(?![{LETTER}])" if ends_a_word else ""
-        (bounded if _IS_LETTER.match(spelling) else free).append(pattern)
-    words = [rf"(?:(?<![{LETTER}])|{AFTER_ESCAPE}){NOT_IN_ESCAPE}(?:{'|'.join(bounded)})"] if bounded else []
-    return f"(?i:{'|'.join(words + free)})"
+        rests = (bounded if _IS_LETTER.match(first) else free).setdefault(
+            re.escape(lower if len(lower) == 1 else first), []
+        )
+        rests.append(pattern.removeprefix(re.escape(first)))
+    starts = ((rf"(?:(?<![{LETTER}])|{AFTER_ESCAPE}){NOT_IN_ESCAPE}", bounded), ("", free))
+    choices = [f"(?=[{''.join(words)}]){start}(?:{_branches(words)})" for start, words in starts if words]
+    return f"(?i:{'|'.join(choices)})"
+
+
+def _branches(words: dict[str, list[str]]) -> str:
+    return "|".join(f"{first}(?:{'|'.join(rests)})" for first, rests in words.items())

@@ -1,22 +1,26 @@
 """The kinds of personal data that have a form of their own. Every pattern has a bounded length."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 # No match that holds a space is longer, with the characters after it that decide it.
 LONGEST_SPACED = 48
 LONGEST_WORD = 640
-WORD_CHARACTER = re.compile(r"[\w.%+@\\-]")
 
 # Text is often JSON, where an escape such as \n ends a word and must stay whole.
 AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
 NOT_IN_ESCAPE = r"(?!(?<=\\)[nrtu])"
 # Scripts that put spaces between words. In the others a word may begin anywhere.
 LETTER = r"0-9A-Za-z\u00c0-\u024f\u0370-\u052f"
-_START = rf"(?:(?<![{LETTER}])(?<![0-9A-Fa-f][.-])|{AFTER_ESCAPE})"
+WORD_CHARACTER = rf"[{LETTER}_.%+@\\-]"
+# Not in the middle of a longer number, or of a UUID.
+_START = rf"(?:(?<![{LETTER}])(?<!\d[.-])(?<![0-9A-Fa-f]{{4}}-)|{AFTER_ESCAPE})"
 _END = rf"(?![{LETTER}]|[.-]\d)"
-_GAP = r"[ \u00a0\u202f-]"
+# Language models and word processors like the kinds that do not break.
+_SPACES, _DASHES = r" \u00a0\u202f", r"\u2010-\u2013\-"
+_GAP, _DASH, _DOT_OR_GAP = f"[{_SPACES}{_DASHES}]", f"[{_DASHES}]", f"[.{_SPACES}{_DASHES}]"
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
 
 
@@ -58,13 +62,38 @@ KINDS = (
         rf"{_START}(?:[2-6]\d{{13,18}}|[2-6]\d{{3}}(?:{_GAP}\d{{4}}){{3}}|3\d{{3}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}){_END}",
         _passes_luhn,
     ),
-    Kind("SSN", "a social security number", rf"{_START}(?!000|666|9)\d{{3}}-\d\d-\d{{4}}{_END}"),
+    Kind("SSN", "a social security number", rf"{_START}(?!000|666|9)\d{{3}}{_DASH}\d\d{_DASH}\d{{4}}{_END}"),
     Kind(
         "PHONE",
         "a phone number",
-        rf"{_START}(?:\+[1-9](?:[ .()\u00a0-]{{0,2}}\d){{7,14}}"
-        rf"|(?:1[ .-])?(?:\(\d{{3}}\) ?|\d{{3}}[ .-])\d{{3}}[.-]\d{{4}}|\(\d{{3}}\) ?\d{{3}} \d{{4}}"
-        rf"|0\d{{1,4}}[ -]\d{{3,4}}[ -]?\d{{3,4}}){_END}",
+        rf"{_START}(?:\+[1-9](?:[.(){_SPACES}{_DASHES}]{{0,2}}\d){{7,14}}"
+        rf"|(?:1{_DOT_OR_GAP})?(?:\(\d{{3}}\){_GAP}?|\d{{3}}{_DOT_OR_GAP})\d{{3}}{_DOT_OR_GAP}\d{{4}}"
+        rf"|0\d{{1,4}}{_GAP}\d{{3,4}}{_GAP}?\d{{3,4}}){_END}",
     ),
-    Kind("IP", "an IP address", rf"{_START}{_OCTET}(?:\.{_OCTET}){{3}}{_END}"),
+    Kind(
+        "IP",
+        "an IP address",
+        rf"(?:(?<![{LETTER}])(?<!\d\.)|{AFTER_ESCAPE}){_OCTET}(?:\.{_OCTET}){{3}}(?![{LETTER}]|\.\d)",
+    ),
 )
+
+_IS_VALID = {kind.label: kind.is_valid for kind in KINDS}
+
+
+def personal_data_in(text: str, start: int) -> Iterator[tuple[int, int, str]]:
+    """Where each piece begins and ends, and its label."""
+    pattern = _compiled()
+    while candidate := pattern.search(text, start):
+        match: re.Match[str] | None = candidate
+        # Its check digits may be wrong only because another number or word stands after it, or before it.
+        while match and not _IS_VALID[str(match.lastgroup)](match[0]):
+            gap = text.rfind(" ", match.start(), match.end())
+            match = pattern.match(text, match.start(), gap) if gap > 0 else None
+        if match:
+            yield match.start(), match.end(), str(match.lastgroup)
+        start = match.end() if match else candidate.start() + 1
+
+
+@cache
+def _compiled() -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<{kind.label}>{kind.pattern})" for kind in KINDS))

@@ -85,8 +85,9 @@ class OutputGuard:
 
     async def finish(self) -> None:
         turn = self._turn
+        turn.closing_events += self._events.rest()
         masked = await asyncio.to_thread(masked_answer, self._events.mask, turn.answer, self._events.found)
-        if masked != turn.answer:
+        if self._is_blocked() or masked != turn.answer:
             turn.flags.add("output_blocked" if self._is_blocked() else "output_masked")
         turn.answer = masked
         if self._blocked is not None:
