@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.server import Server
 
-AGENTS = [Path(__file__).with_name(name) for name in ("recorder.py", "chatter.py")]
+AGENTS = [Path(__file__).with_name(name) for name in ("recorder.py", "chatter.py", "booker.py")]
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])

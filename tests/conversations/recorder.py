@@ -33,6 +33,11 @@ class Recorder(ResponsesAgent):
             item = self.create_text_output_item(json.dumps(list(map(gist, given[:-1]))), "same-id")
         elif word == "call":
             item = self.create_function_call_item("fc", "call_1", request.tools[0].model_dump()["name"], "{}")
+        elif word == "ids":
+            ids = [
+                entry.get("approval_request_id") or entry["id"] for entry in given if "mcp" in entry["type"]
+            ]
+            item = self.create_text_output_item(" ".join(ids), "same-id")
         elif word == "approve":
             item = {
                 "type": "mcp_approval_request",

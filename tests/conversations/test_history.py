@@ -129,6 +129,54 @@ def test_tools_and_approvals_make_the_round_trip(client):
     ]
 
 
+@pytest.mark.parametrize("in_conversation", [False, True])
+def test_an_approval_answers_the_latest_request_with_its_id(client, in_conversation):
+    more = {"conversation": client.conversations.create().id} if in_conversation else {}
+    answer = [{"type": "mcp_approval_response", "approval_request_id": "ask_1", "approve": True}]
+    reply = None
+    for said in ("approve", "approve", answer, "ids"):
+        reply = say(client, said, None if in_conversation else reply, **more)
+    assert reply.output_text == "ask_1 ask_1 ask_1"
+
+
+def test_a_graph_keeps_its_state_and_interrupt_from_the_first_turn_of_a_chain(client):
+    asked = say(client, "book", model="booker")
+    assert asked.custom_outputs == {"interrupts": ["Which berth?"]}
+    booked = say(client, [], asked, model="booker", extra_body={"custom_inputs": {"resume": "B4"}})
+    assert booked.output_text == "B4, turn 1, heard 1"
+    assert say(client, "thanks", booked, model="booker").output_text == "noted, turn 2, heard 3"
+    assert say(client, "hello", model="booker").output_text == "noted, turn 1, heard 1"
+
+
+def test_the_turns_list_shows_a_whole_chain(server, client):
+    first = say(client, "one")
+    second = say(client, "two", first)
+    listed = server.http.get("/api/v1/endpoints/recorder/turns", params={"conversation": first.id}).json()
+    assert [turn["id"] for turn in listed["turns"]] == [second.id, first.id]
+
+
+def test_a_reviewer_sees_the_stored_history_as_the_guardrails_leave_it(server, client):
+    def earlier(turn_id):
+        made = {"name": turn_id, "turn_ids": [turn_id]}
+        queue = (
+            server.http.post("/api/v1/endpoints/recorder/review/queues", json=made).raise_for_status().json()
+        )
+        item = server.http.get(f"/api/v1/review/endpoints/recorder/queues/{queue['id']}/items/{turn_id}")
+        return [said["text"] for said in item.raise_for_status().json()["earlier"]]
+
+    assert earlier(say(client, "two", say(client, "one")).id) == ["one", "heard 1"]
+
+    made = client.conversations.create(items=[{"role": "user", "content": "I am ada@example.org"}])
+    rails = {"guardrails": {"input": {"pii": {"behavior": "MASK"}}}}
+    server.http.put("/api/v1/endpoints/recorder/gateway", json=rails).raise_for_status()
+    try:
+        failed = server.invoke("recorder", {"input": "raise", "conversation": made.id})
+        say(client, "later", conversation=made.id)
+        assert earlier(failed.headers["x-request-id"]) == ["I am [EMAIL]"]
+    finally:
+        server.http.put("/api/v1/endpoints/recorder/gateway", json={})
+
+
 @pytest.mark.parametrize(
     ("fields", "named"),
     [

@@ -226,3 +226,11 @@ def test_a_real_model_answers_in_both_formats(server, real_model_url):  # noqa: 
     assert "Paris" in chat.choices[0].message.content
     assert "Paris" in response.output_text
     assert all(server.row("small", reply.id)["output_tokens"] for reply in (chat, response))
+
+
+def test_a_service_is_not_sent_item_ids_that_were_made_up_here(server, service, model):
+    said = {"type": "message", "id": "msg_theirs", "role": "assistant", "content": "Hello"}
+    service.answer = lambda path, body: (200, {"output": [said]})
+    first = server.openai().responses.create(model=model, input="one")
+    server.openai().responses.create(model=model, input="two", previous_response_id=first.id)
+    assert [item.get("id") for item in service.calls[-1].body["input"]] == [None, "msg_theirs", None]

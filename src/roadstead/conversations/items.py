@@ -1,47 +1,17 @@
-"""The items that a stored turn adds to its conversation, and lists of items as OpenAI pages them."""
+"""Lists of items as OpenAI pages them."""
 
-from collections import Counter
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from roadstead.core.errors import not_found
 from roadstead.core.items import Item, Json, split_content
-from roadstead.core.jsonio import parse_body
-from roadstead.wire.responses import input_items
 
 
 class Paging(BaseModel):
     after: str | None = None
     limit: Annotated[int, Field(ge=1, le=100)] = 20
     order: Literal["asc", "desc"] = "desc"
-
-
-def asked(turn_id: str, request: str) -> list[Item]:
-    return with_ids(input_items(parse_body(request.encode()).get("input")), turn_id)
-
-
-def answered(response: Json) -> list[Item]:
-    # Some agents hand back their whole state, system prompt and all.
-    return [item for item in response["output"] if item["type"] != "message" or item["role"] == "assistant"]
-
-
-def with_ids(items: list[Item], stem: str) -> list[Item]:
-    stem = stem.replace("-", "")
-    return [
-        {"id": f"{'msg' if item['type'] == 'message' else 'item'}_{stem}_in{n}", **item}
-        for n, item in enumerate(items)
-    ]
-
-
-def distinct(items: list[Item]) -> list[Item]:
-    """Many agents give every answer the same id. Paging needs them apart, and so do graphs and models."""
-    seen: Counter[str] = Counter()
-    for item in items:
-        seen[item["id"]] += 1
-        if seen[item["id"]] > 1:
-            item["id"] = f"{item['id']}-{seen[item['id']]}"
-    return items
 
 
 def shown(item: Item) -> Item:

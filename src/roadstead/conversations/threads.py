@@ -1,13 +1,13 @@
 """OpenAI's conversation objects: a list of items that each turn adds to."""
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from roadstead.auth.principal import Principal
-from roadstead.conversations import items
 from roadstead.core.errors import not_found
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.items import Item, Json
 from roadstead.core.jsonio import dumps, loads
+from roadstead.serving.stored_history import REPEATED, answered, asked
 from roadstead.store.conversation_tables import conversation_items, conversations
 from roadstead.store.turns import TurnRow
 
@@ -42,16 +42,9 @@ def remove(connection: Connection, conversation_id: str) -> None:
     connection.execute(delete(conversation_items).filter_by(conversation_id=conversation_id))
 
 
-def texts(connection: Connection, conversation_id: str, before_turn: str | None = None) -> list[str]:
-    query = select(conversation_items.c.item).filter_by(conversation_id=conversation_id)
-    if before_turn is not None:
-        first = connection.scalar(select(func.min(conversation_items.c.seq)).filter_by(turn_id=before_turn))
-        query = query if first is None else query.where(conversation_items.c.seq < first)
-    return list(connection.scalars(query.order_by(conversation_items.c.seq)))
-
-
 def all_items(connection: Connection, conversation_id: str) -> list[Item]:
-    return list(map(loads, texts(connection, conversation_id)))
+    query = select(conversation_items.c.item).filter_by(conversation_id=conversation_id)
+    return list(map(loads, connection.scalars(query.order_by(conversation_items.c.seq))))
 
 
 def append(
@@ -68,7 +61,7 @@ def append(
     rows = []
     for item in added:
         if dumps(item["id"]).decode() in taken:
-            item["id"] = f"{item['id']}-{new_id()[-12:]}"
+            item["id"] = f"{item['id']}{REPEATED}{new_id()[-12:]}"
         taken.add(item_id := dumps(item["id"]).decode())
         rows.append({"item_id": item_id, "item": dumps(item).decode()})
     connection.execute(
@@ -78,7 +71,7 @@ def append(
 
 def append_turn(conversation_id: str, row: TurnRow, connection: Connection) -> None:
     if row.status_code == 200:
-        said = items.asked(row.id, row.request) + items.answered(loads(row.response))
+        said = asked(row.id, row.request) + answered(loads(row.response))
         append(connection, conversation_id, said, row.id)
 
 

@@ -1,5 +1,6 @@
 """A stored turn as a reviewer sees it: what was said and cited, and no trace, prompt or exception."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -12,6 +13,7 @@ from roadstead.core.messages import items_from_message
 from roadstead.review.ratings import OwnRatings, own_ratings
 from roadstead.review.rights import no_such_turn
 from roadstead.review.sources import Source, sources_of
+from roadstead.serving import stored_history
 from roadstead.store.turn_reads import load_turn
 from roadstead.wire.chat_agent import CHAT_AGENT
 from roadstead.wire.chat_completions import CHAT_COMPLETIONS
@@ -68,6 +70,10 @@ def said_before(connection: Connection, turn_id: str) -> list[Said]:
         items = known.decode(parse_body(turn["request"].encode())).input
     except RoadsteadError:
         return []
+    if known is RESPONSES:
+        # A history whose beginning has been erased is not shown.
+        with suppress(RoadsteadError):
+            items = stored_history.before(connection, {**turn, "response": loads(turn["response"])}) + items
     messages = [item for item in items if item["type"] == "message" and item["role"] in ("user", "assistant")]
     question = max((place for place, item in enumerate(messages) if item["role"] == "user"), default=0)
     return [Said(role=item["role"], text=text) for item in messages[:question] if (text := text_of(item))]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, exists
+from sqlalchemy import ColumnElement, exists, func
 
 from roadstead.store.blocks import of_endpoint
 from roadstead.store.periods import TEST_ORIGINS
@@ -18,10 +18,6 @@ Rating = Literal["positive", "negative"]
 
 CANCELLED = 499
 SEARCHED = turn_bodies.c["question", "answer", "error"]
-FACT_COLUMNS = turns.c[
-    "endpoint_id", "version_id", "origin", "conversation_id", "parent_id", "client_request_id",
-    "status_code", "requester", "user_id",
-]  # fmt: skip
 _EQUAL = (
     "endpoint_id",
     "version_id",
@@ -31,6 +27,11 @@ _EQUAL = (
     "client_request_id",
     "status_code",
 )
+# A chain of responses is named after its first turn, which could not know that it would be continued.
+_COLUMNS: dict[str, ColumnElement[Any]] = {name: turns.c[name] for name in _EQUAL} | {
+    "conversation_id": func.coalesce(turns.c.conversation_id, turns.c.id)
+}
+FACT_COLUMNS = (*_COLUMNS.values(), turns.c.requester, turns.c.user_id)
 _OUTCOMES: dict[Outcome, ColumnElement[bool]] = {
     "ok": turns.c.status_code < 400,
     "error": (turns.c.status_code >= 400) & (turns.c.status_code != CANCELLED),
@@ -71,7 +72,7 @@ class TurnFilter:
         wanted = [(turns.c.started_at + 0).between(self.since, self.until - 1)]
         for name in _EQUAL:
             if (value := getattr(self, name)) is not None:
-                wanted.append(of_endpoint(value) if name == "endpoint_id" else turns.c[name] == value)
+                wanted.append(of_endpoint(value) if name == "endpoint_id" else _COLUMNS[name] == value)
         if not self.with_tests:
             wanted.append(turns.c.origin.not_in(TEST_ORIGINS))
         if self.outcome:

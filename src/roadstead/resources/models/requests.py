@@ -1,5 +1,7 @@
 """What a turn asks of a model's service."""
 
+import re
+
 from roadstead.core.completions import nested, openai_messages
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Json, without_nulls
@@ -12,6 +14,8 @@ ROUTES = {"chat_completions": CHAT, "responses": RESPONSES, "embeddings": EMBEDD
 _OURS = ("custom_inputs", "context", "client_request_id", "databricks_options")
 # `instructions` is already the first message. The rest only ask for details that chat does not have.
 _RESPONSES_ONLY = ("instructions", "include", "truncation", "metadata", "max_tool_calls", "stream_options")
+# The ids that Roadstead gives to items that came with none. They mean nothing to a service.
+_OUR_ITEM_ID = re.compile(r"[a-z]+_[0-9a-f]{32}_(?:in)?\d+")
 
 
 def as_given(body: bytes) -> Json:
@@ -19,7 +23,11 @@ def as_given(body: bytes) -> Json:
 
 
 def as_responses(request: Request) -> Json:
-    given = {"input": request.input, "stream": request.stream, "store": request.state.get("store")}
+    items = [
+        without_nulls({**item, "id": None}) if _OUR_ITEM_ID.match(item.get("id", "")) else item
+        for item in request.input
+    ]
+    given = {"input": items, "stream": request.stream, "store": request.state.get("store")}
     return without_nulls({**request.params, **given, "instructions": None})
 
 

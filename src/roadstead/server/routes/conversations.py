@@ -14,6 +14,7 @@ from roadstead.core.levels import Level
 from roadstead.server.auditing import READ_ONLY
 from roadstead.server.dependencies import Caller, Parts
 from roadstead.server.http import OPENAI_PREFIXES
+from roadstead.serving.stored_history import with_ids
 from roadstead.wire.responses import input_items
 
 Labels = Annotated[
@@ -47,7 +48,7 @@ Owned = Annotated[Json, Depends(_owned)]
 
 
 def _checked(given: list[Json] | None) -> list[Item]:
-    return items.with_ids(input_items(given, "items"), new_id())
+    return with_ids(input_items(given, "items"), new_id())
 
 
 @_routes.post("", openapi_extra=READ_ONLY)

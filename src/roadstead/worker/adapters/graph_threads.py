@@ -11,9 +11,11 @@ from roadstead.core.request import Request
 def thread_of(request: Request) -> str | None:
     """The authenticated caller is part of the id, so the same conversation id from another is another thread."""
     turn = current_turn.get()
-    if turn is None or not request.conversation_id:
+    can_be_continued = request.format == "responses" and request.state.get("store") is not False
+    if turn is None or not (request.conversation_id or can_be_continued):
         return None
-    owner = json.dumps([turn.caller, request.user_id, request.conversation_id])
+    # The turns that continue a response have its id as their conversation's.
+    owner = json.dumps([turn.caller, request.user_id, request.conversation_id or turn.id])
     return hashlib.sha256(owner.encode()).hexdigest()
 
 
