@@ -21,6 +21,7 @@ from roadstead.store import views
 from roadstead.store.backup import rows, schema
 from roadstead.store.backup.archive import FILE_KEY, MANIFEST, Installation, Manifest, member_for
 from roadstead.store.migrations import upgrade
+from roadstead.store.migrations.upgrade import migrate_to, revision_of
 from roadstead.store.resources import list_resources, put_resource
 from roadstead.store.secrets import Vault
 from roadstead.store.storage import INDEXES, PIECE_BYTES, index_folder
