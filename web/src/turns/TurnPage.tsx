@@ -10,6 +10,7 @@ import { Fold } from "../chat/Steps";
 import type { Answer } from "../chat/stream";
 import { Question } from "../chat/Transcript";
 import { useEndpoint } from "../endpoints/queries";
+import { AddToDataset } from "../evaluation/AddToDataset";
 import { Button } from "../ui/Button";
 import { Code, Copyable, JsonView } from "../ui/Code";
 import { formatDuration, formatTime } from "../ui/format";
@@ -75,6 +76,7 @@ export function TurnPage() {
               <div className="stack">
                 <Details endpoint={name} turn={turn} />
                 <Assessments assessments={assessments} />
+                <AddToDataset endpoint={name} turnId={turn.id} />
               </div>
             </div>
             <div ref={traceBox}>
