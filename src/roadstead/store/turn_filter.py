@@ -69,7 +69,7 @@ class TurnFilter:
 
     def conditions(self) -> list[ColumnElement[bool]]:
         """All but the search. None of them can use an index of `turns`: the caller names the rows to try."""
-        wanted = [(turns.c.started_at + 0).between(self.since, self.until - 1)]
+        wanted: list[ColumnElement[bool]] = [(turns.c.started_at + 0).between(self.since, self.until - 1)]
         for name in _EQUAL:
             if (value := getattr(self, name)) is not None:
                 wanted.append(of_endpoint(value) if name == "endpoint_id" else _COLUMNS[name] == value)

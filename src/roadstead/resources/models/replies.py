@@ -55,7 +55,7 @@ class Reader:
         if self._route == RESPONSES:
             self.is_complete |= chunk.get("type") in _LAST_EVENTS
             return [chunk]
-        choice = next((choice for choice in chunk.get("choices") or () if not choice.get("index")), {})
+        choice: Json = next((choice for choice in chunk.get("choices") or () if not choice.get("index")), {})
         self.is_complete |= bool(choice.get("finish_reason"))
         events = self._chat.translate(_agent_chunk(chunk, choice, choice.get("delta") or {}))
         return [*events, {"type": CHUNK_EVENT, "chunk": chunk}] if self._relays else events
