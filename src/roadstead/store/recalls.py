@@ -73,7 +73,7 @@ def waiting(connection: Connection) -> dict[str, int]:
     return dict(connection.execute(query).tuples().all())
 
 
-def _copies(assessment_id: ColumnElement[str]) -> Select[Any]:
+def _copies(assessment_id: ColumnElement[str]) -> Select[Any, Any, str]:
     its_endpoint = forwards.c.endpoint_id.is_(None) | (forwards.c.endpoint_id == turns.c.endpoint_id)
     sends = (forwards.c.kind == "mlflow") & its_endpoint & (turns.c.seq > forwards.c.begins_after)
     return select(forwards.c.id, turns.c.id, assessment_id).join_from(turns, forwards, sends)

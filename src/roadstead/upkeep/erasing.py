@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -16,7 +17,7 @@ from roadstead.store.whereabouts import Person
 logger = logging.getLogger(__name__)
 
 # Deletes the copies that are due from MLflow servers, and says what went wrong by the forward's id.
-Recaller = Callable[[], Awaitable[dict[str, str]]]
+Recaller = Callable[[], Coroutine[Any, Any, dict[str, str]]]
 
 # What is not deleted from MLflow in this time is left to the background.
 RECALL_SECONDS = 30
