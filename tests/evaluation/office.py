@@ -4,6 +4,7 @@ import json
 from contextlib import contextmanager
 from pathlib import Path
 
+from roadstead.client import Client
 from tests.evaluation.mock_judge import MockJudge
 from tests.support.server import Server, wait_for
 
@@ -28,8 +29,6 @@ class Office:
         return reply.headers["x-request-id"]
 
     def rate(self, turn_id, is_good, correction=None, token=None):
-        from roadstead.client import Client
-
         with Client(self.server.url, token or self.server.token) as client:
             client.feedback("clerk", turn_id, is_good=is_good, corrected_answer=correction)
 

@@ -173,3 +173,16 @@ def test_calibration_reads_labels_from_a_file(office):
     )
     printed = office.server.cli("judges", "calibrate", "labels.csv", *FLAGS).stdout
     assert printed.splitlines()[2].split()[:4] == ["relevance_to_query", "all", "2", "1.00"]
+
+
+def test_erasing_a_user_reaches_datasets_runs_and_replays(office):
+    http = office.server.client(office.server.user("leaver", clerk="CAN_QUERY"))
+    turn = office.server.invoke("clerk", {"input": "my secret"}, http).headers["x-request-id"]
+    office.call("POST", "datasets/erased/turns", {"turn_ids": [turn, office.ask("harmless")]})
+    number = roadstead.evaluate("erased", **office.options).number
+
+    office.server.cli("erase", "leaver")
+
+    assert [case["question"] for case in office.cases("erased")] == ["harmless"]
+    assert [line["question"] for line in office.call("GET", f"evaluations/{number}/lines")] == ["harmless"]
+    assert office.call("GET", "turns", params={"q": "secret"})["turns"] == []

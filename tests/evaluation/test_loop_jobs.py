@@ -2,12 +2,15 @@
 
 import json
 
+import mlflow
 import psutil
 import pytest
 
+from roadstead import agents
+from roadstead.evaluation.gate import GateFailedError
 from tests.evaluation.mock_judge import by_marker
-from tests.evaluation.office import CLERK, FLAGS, JUDGING, open_office
-from tests.support.server import wait_for
+from tests.evaluation.office import CLERK, FLAGS, JUDGING, Office, open_office
+from tests.support.server import Server, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +139,53 @@ def test_the_gate_promotes_only_a_version_that_passes(office):
     assert shares() == [80, 0, 20]
     printed = json.loads(passed.stdout)
     assert office.run(printed["gate"]["run"])["version"] == printed["version"]
+
+
+def test_agents_deploy_gates_even_an_endpoints_first_version(office, tmp_path, monkeypatch):
+    registry = f"sqlite:///{tmp_path}/registry.db"
+    monkeypatch.setattr("mlflow.tracking._model_registry.utils._registry_uri", registry)
+    for name in ("ROADSTEAD_URL", "ROADSTEAD_TOKEN", "ROADSTEAD_HOME"):
+        monkeypatch.setenv(name, office.server.client_env[name])
+    (model := tmp_path / "model").mkdir()
+    (model / "agent.py").write_text(CLERK.read_text())
+    flavor = {"loader_module": "mlflow.pyfunc.loaders.responses_agent", "model_code_path": "agent.py"}
+    mlflow.models.Model(flavors={"python_function": flavor}).save(model / "MLmodel")
+    client = mlflow.MlflowClient(registry, registry)
+    client.create_registered_model("port")
+    for _ in range(2):
+        client.create_model_version("port", str(model))
+    gate = {"gate": [{"request": "tide"}], "gate_options": JUDGING, "endpoint_name": "port"}
+
+    with pytest.raises(GateFailedError, match="overall is 0,"):
+        agents.deploy("port", 1, **gate)
+    assert office.server.invoke("port", {"input": "Hi"}).is_error
+
+    agents.deploy("port", 2, environment_vars={"WEAK": "nothing"}, traffic=10, **gate)
+    assert office.server.invoke("port", {"input": "Hi"}).headers["served-model-name"] == "port_2"
+
+
+def test_on_postgres_one_node_works_and_another_takes_over(postgres_server, tmp_path):
+    shared = {"ROADSTEAD_DATABASE": postgres_server.fresh_url(), "ROADSTEAD_SECRET_KEY": "k" * 40}
+    (hold := tmp_path / "hold").touch()
+    with open_office(tmp_path / "first", shared) as first:
+        turn = first.ask("asked", conversation=first.server.http.post("/v1/conversations").json()["id"])
+        first.rate(turn, False, "Twelve.")
+        first.call("POST", "datasets/held/turns", {"reviewed": 5})
+        first.upload("held", ["nul \0", {"request": "slow", "custom_inputs": {"hold": str(hold)}}])
+        first.call("PUT", "monitor", {"sample": 1, **JUDGING})
+        number = first.start("held")
+        wait_for(lambda: first.run(number)["done"] == 2)
+        with Server(tmp_path / "second", env=first.server.env) as server:
+            second = Office(server, first.judge)
+            second.ask("before")
+            wait_for(lambda: second.call("GET", "monitor")["monitor"]["judged"] == 1)
+            assert not judging_processes(second)
+
+            first.server.kill()
+            hold.unlink()
+            second.ask("after")
+
+            assert second.ended(number)["summary"]["judges"]["overall"]["yes"] == 3
+            wait_for(lambda: second.call("GET", "monitor")["monitor"]["judged"] == 2)
+            assert len(second.call("GET", f"evaluations/{number}/lines", params={"passed": True})) == 3
+            assert [one["turn_id"] for one in second.call("GET", "rated-cases")] == [turn]

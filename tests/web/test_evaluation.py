@@ -4,6 +4,7 @@ import pytest
 
 from tests.evaluation.office import HOSTILE, open_office
 from tests.support.browser import assert_accessible, expect
+from tests.support.server import wait_for
 
 HOME = "/app/evaluation/clerk"
 
@@ -42,6 +43,8 @@ def test_a_corrected_turn_becomes_a_row_and_is_run(office, visit):
     page.get_by_label("Judge", exact=True).select_option("umpire")
     assert_accessible(page)
     page.get_by_role("button", name="Start").click()
+    page.wait_for_url("**/runs/*")
+    office.ended(page.url.rpartition("/")[2])
     page.get_by_role("button", name="Groundedness").click()
     page.get_by_role("link", name="And the tide?").click()
     for text in ("Earlier: user", "Oban", "At noon.", "Root cause"):
@@ -95,6 +98,7 @@ def test_a_monitor_is_started_and_stopped(office, visit):
     page.get_by_role("button", name="Start", exact=True).click()
     expect(page.get_by_text("100% of the answered turns")).to_be_visible()
     office.ask("Fee?")
+    wait_for(lambda: office.call("GET", "monitor")["monitor"]["judged"])
     expect(page.locator(".facts > div", has_text="Turns judged")).to_contain_text("1")
     assert_accessible(page)
     page.get_by_role("button", name="Stop").click()

@@ -20,9 +20,11 @@ from roadstead.evaluation.cases import Case
 
 
 def main() -> None:
+    # It stays in the server's session, since Linux may weigh niceness only within one.
     os.nice(19)
-    # A service manager signals every process. The server must stop first, or it would take this for a crash.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # Ctrl-C and service managers signal both. The server must stop first, or it would take this for a crash.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     # What a library prints must not land among the results.
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

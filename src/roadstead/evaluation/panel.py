@@ -56,8 +56,8 @@ class LocalPanel:
         if isinstance(subject, PromptCase):
             return Verdict("not_scored", "A prompt needs a language model as the judge.")
         key = digest(judge, dataclasses.asdict(subject))
-        if verdict := self._cache.get(self._scope, key, Verdict):
-            return verdict
+        if kept := self._cache.get(self._scope, key, Verdict):
+            return kept
         answer: asyncio.Future[Verdict] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(judge, []).append((subject, answer))
         if self._worker is None or self._worker.done():

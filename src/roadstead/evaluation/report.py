@@ -29,6 +29,11 @@ td:last-child, dd { white-space: pre-wrap; overflow-wrap: anywhere; }
 details { border: 1px solid #8884; border-radius: 8px; margin: .4rem 0; padding: .5rem .8rem; }
 summary { cursor: pointer; overflow-wrap: anywhere; }
 dt { font-weight: 600; margin-top: .6rem; } dd { margin: 0; }
+@media (max-width: 40rem) {
+  :root { font-size: 13px; } th, td { padding: .3rem .25rem; } td:first-child { overflow-wrap: anywhere; }
+  details td { display: inline-block; border: 0; } details td:last-child { display: block; }
+  details th { display: none; }
+}
 .yes { color: light-dark(#116329, #6fdd8b); } .no, .error { color: light-dark(#b3261e, #ff9d96); }
 </style>"""
 

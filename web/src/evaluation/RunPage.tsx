@@ -106,10 +106,10 @@ function Scores({ summary }: { summary: Summary }) {
   const judges = Object.entries(summary.judges).filter(([, tally]) => tally.ran);
   const latency = summary.metrics["agent/latency_seconds/average"];
   const tokens = summary.metrics["agent/total_token_count/average"];
-  const broken = judges.find(([, tally]) => tally.errors > 0)?.[1];
+  const hasErrors = judges.some(([, tally]) => tally.errors > 0);
   return (
     <>
-      <div className="stats">
+      <div className="stats run-scores">
         {judges.map(([judge, tally]) => (
           <Stat
             key={judge}
@@ -128,7 +128,11 @@ function Scores({ summary }: { summary: Summary }) {
         {latency !== undefined && <Stat label="Mean latency" value={formatDuration(latency * 1000)} />}
         {tokens !== undefined && <Stat label="Mean tokens" value={formatNumber(Math.round(tokens))} />}
       </div>
-      {broken && <Notice tone="warn">Some rows could not be judged. {broken.reason}</Notice>}
+      {hasErrors && (
+        <Notice tone="warn">
+          Some rows could not be judged. They are among those that did not pass, with the reason.
+        </Notice>
+      )}
     </>
   );
 }
@@ -137,7 +141,7 @@ function RootCauses({ summary }: { summary: Summary }) {
   const address = useAddress();
   const causes = Object.entries(summary.root_causes);
   if (causes.length === 0) return null;
-  const most = Math.max(...causes.map(([, count]) => count));
+  const failures = causes.reduce((sum, [, count]) => sum + count, 0);
   return (
     <Card
       title="Failures by root cause"
@@ -154,7 +158,7 @@ function RootCauses({ summary }: { summary: Summary }) {
               onClick={() => address.change({ cause: isPicked ? "" : cause, show: "" })}
             >
               <span className="truncate">{inWords(cause)}</span>
-              <span className="cause-bar" style={{ width: `${(100 * count) / most}%` }} />
+              <span className="cause-bar" style={{ width: `${(100 * count) / failures}%` }} />
               <strong>{formatNumber(count)}</strong>
             </button>
           );

@@ -97,7 +97,6 @@ class JudgeProcesses:
             stdout=asyncio.subprocess.PIPE,
             env=_environment(is_background=target is None),
             limit=_LONGEST_LINE,
-            start_new_session=True,
         )
         self._users[token] = user_name
         try:

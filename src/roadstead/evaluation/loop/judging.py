@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from roadstead.auth.principal import Principal
 from roadstead.core.errors import bad_request
 from roadstead.core.levels import Level
+from roadstead.evaluation.local.models import LocalJudgesUnavailable, require_extra
 from roadstead.evaluation.options import LOCAL
 from roadstead.serving.services import Services
 
@@ -25,6 +26,7 @@ BuiltInJudge = Literal[
     "citation_support",
     "expected_tools",
 ]
+_WITHOUT_MODELS = {"document_recall", "expected_tools"}
 
 
 class Judging(BaseModel, extra="forbid"):
@@ -39,6 +41,11 @@ class Judging(BaseModel, extra="forbid"):
             raise bad_request(
                 "The local judges cannot follow guidelines. Name a model as the judge.", "judge"
             )
+        elif not self.metrics or not set(self.metrics) <= _WITHOUT_MODELS:
+            try:
+                require_extra()
+            except LocalJudgesUnavailable as error:
+                raise bad_request(f"{error}, on the server. Or name a model as the judge.", "judge") from None
         if self.metrics == [] and not self.guidelines:
             raise bad_request("Pick at least one judge, or give a guideline.", "metrics")
 

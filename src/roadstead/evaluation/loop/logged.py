@@ -47,6 +47,8 @@ def to_judge(connection: Connection, turn: Json, history: History) -> Case:
     except RoadsteadError:
         request = turn["request"]
     case = case_of_turn({**turn, "request": request})
+    if case.problem or not expected:
+        return case
     try:
         expecting = _case(turn, request, expected)
     except RoadsteadError:

@@ -88,7 +88,11 @@ def add_rows(connection: Connection, run: Any, entries: Sequence[Json]) -> None:
 async def end(database: Database, run: Any, state: State, message: str = "") -> None:
     """A run that has already ended stays as it is."""
     summary = await database.read(lambda connection: summarise(list(briefs(connection, run).values())))
-    values = {"state": state, "message": message, "summary": dataclasses.asdict(summary)}
+    totals = dataclasses.asdict(summary)
+    # A reason may quote a row, and the totals outlive the rows.
+    for tally in totals["judges"].values():
+        del tally["reason"]
+    values = {"state": state, "message": message, "summary": totals}
     change = update(evaluation_runs).where(evaluation_runs.c.id == run.id, _OPEN).values(storable(values))
     await database.write(lambda connection: connection.execute(change))
 

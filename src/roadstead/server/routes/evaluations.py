@@ -77,7 +77,6 @@ class EvaluationTally(BaseModel):
     ran: bool
     value: float | None
     assured: float | None
-    reason: str | None
 
 
 class EvaluationSummary(BaseModel):
