@@ -29,7 +29,7 @@ async def record(turn: Turn, log: TurnLog) -> None:
         row = await asyncio.to_thread(row_of, turn) if turn.storage_masks else row_of(turn)
         if turn.parent is not None:
             _tell_parent(turn, turn.parent)
-        await log.store(row, turn.with_row and partial(turn.with_row, row))
+        await log.store(row, turn.with_row and partial(turn.with_row, row), waits=turn.run is not None)
     except Exception as error:
         logger.error(
             "The turn %s could not be stored: %s", turn.heading.id, getattr(error, "detail", None) or error

@@ -9,17 +9,20 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, select, text
+from sqlalchemy.exc import IntegrityError
 
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.store.batches import Batches
 from roadstead.store.database import Database, first_line
 from roadstead.store.figures import Figures
+from roadstead.store.patience import patiently
 from roadstead.store.periods import HOUR_MS
+from roadstead.store.tables import turns
 
 logger = logging.getLogger(__name__)
 
@@ -90,11 +93,13 @@ class TurnLog:
         self._refusal_saver: asyncio.Task[None] | None = None
         self._closing = asyncio.Event()
 
-    async def store(self, row: TurnRow, companion: Companion | None = None) -> None:
-        """Return once the row is on disk, or raise NOT_STORED."""
+    async def store(self, row: TurnRow, companion: Companion | None = None, *, waits: bool = False) -> None:
+        """Return once the row is on disk, or raise NOT_STORED. With `waits`, it sits out a short outage."""
         asked_at = time.perf_counter()
         try:
-            await self._batches.submit((row, companion))
+            await (
+                self._submit_patiently(row, companion) if waits else self._batches.submit((row, companion))
+            )
         except Exception as error:
             self._count(row, Code.NOT_STORED.value)
             reason = _reason(error)
@@ -118,6 +123,17 @@ class TurnLog:
             await asyncio.wait([self._refusal_saver])
         await self._batches.close()
         await self._save_refusals()
+
+    async def _submit_patiently(self, row: TurnRow, companion: Companion | None) -> None:
+        try:
+            await patiently(row.id, partial(self._batches.submit, (row, companion)))
+        except IntegrityError:
+            # Either an attempt whose connection broke was committed, or another node has given the turn up.
+            same = select(turns.c.id).filter_by(
+                id=row.id, status_code=row.status_code, duration_ms=row.duration_ms
+            )
+            if not await self._database.read(lambda connection: connection.scalar(same)):
+                raise
 
     def _count(self, row: TurnRow, status_code: int) -> None:
         figures = self.figures.versions[row.endpoint_id, row.version_id]
