@@ -97,6 +97,7 @@ async def _services(settings: Settings, url_for_agents: str) -> AsyncIterator[Se
     async with contextlib.AsyncExitStack() as stack:
         database = Database(settings.database_url)
         stack.callback(database.close)
+        database.limit_stalls()
         database.migrate()
         turn_log = TurnLog(database)
         stack.push_async_callback(turn_log.close)

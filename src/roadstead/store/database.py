@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 READERS = 4
 LOCK_WAIT_SECONDS = 30
+STALL_SECONDS = 15
 URL_FORMS = "Use sqlite:///PATH or postgresql://USER:PASSWORD@HOST/NAME."
 # Without these, a host that vanishes would hold the writer for many minutes. The URL may override them.
 POSTGRES_DEFAULTS = {
@@ -46,6 +47,11 @@ class Database:
         self._reading = make_engine(parsed, read_only=True)
         self._writer = ThreadPoolExecutor(1, "database-writer")
         self._readers = ThreadPoolExecutor(READERS, "database-reader")
+
+    def limit_stalls(self) -> None:
+        """For a node, before its first write. Frozen or cut off, it would hold locks that all the others need."""
+        if not self.is_sqlite:
+            event.listen(self._writing, "connect", _end_stalled_transactions)
 
     def migrate(self) -> None:
         """Bring the schema up to date. Several processes may do so at once."""
@@ -179,6 +185,11 @@ def _insist_on_durable_commits(connection: Any, _record: object) -> None:
         "SELECT set_config('synchronous_commit', 'on', false)"
         " WHERE current_setting('synchronous_commit') = 'off'"
     )
+    connection.commit()
+
+
+def _end_stalled_transactions(connection: Any, _record: object) -> None:
+    connection.execute(f"SET idle_in_transaction_session_timeout = '{STALL_SECONDS}s'")
     connection.commit()
 
 
