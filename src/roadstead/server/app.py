@@ -19,6 +19,7 @@ from roadstead.server.auditing import record_change
 from roadstead.server.http import CallerLeftError, Exchange
 from roadstead.server.invocations import Invocation, target_of
 from roadstead.serving.services import Services
+from roadstead.store import failures
 from roadstead.store.audit import current_request_id
 from roadstead.store.database import Database
 
@@ -62,11 +63,13 @@ class App:
             pass
         except RoadsteadError as error:
             await exchange.refuse(error)
-        except Exception:
-            logger.exception("The request %s failed", exchange.id)
-            await exchange.refuse(
-                RoadsteadError(Code.INTERNAL_ERROR, "Roadstead failed. Its log has the cause.")
-            )
+        except Exception as error:
+            if (refusal := failures.explained(error)) is None:
+                logger.exception("The request %s failed", exchange.id)
+                refusal = RoadsteadError(Code.INTERNAL_ERROR, "Roadstead failed. Its log has the cause.")
+            elif refusal.detail:
+                logger.warning("The request %s was refused: %s", exchange.id, refusal.detail)
+            await exchange.refuse(refusal)
 
     async def _dispatch(self, exchange: Exchange) -> None:
         scope, services = exchange.scope, self._services
