@@ -6,7 +6,7 @@ from functools import partial
 import psycopg
 import pytest
 
-from roadstead.store import blocks, seals, traffic_charts, turn_search
+from roadstead.store import blocks, feeds, seals, traffic_charts, turn_search
 from roadstead.store.block_tables import BLOCK_TURNS
 from roadstead.store.database import Database
 from roadstead.store.periods import periods_of
@@ -113,7 +113,7 @@ def test_a_late_commit_on_postgresql_is_waited_for(postgres_server, monkeypatch)
     url = postgres_server.fresh_url()
     database = Database(url)
     database.migrate()
-    looks, open_writers = [], blocks.open_writers
+    looks, open_writers = [], feeds._open_writers
     with psycopg.connect(url) as late:
         late.execute(
             "INSERT INTO turns (id, endpoint_id, requester, origin, streamed, started_at, duration_ms, status_code)"
@@ -122,13 +122,13 @@ def test_a_late_commit_on_postgresql_is_waited_for(postgres_server, monkeypatch)
         late.execute("INSERT INTO turn_bodies VALUES ('late', 'tardy', '', '', '{}', '{}', NULL)")
         add(database, "old", BLOCK_TURNS + 10)
 
-        def commit_at_the_third_look(connection):
-            looks.append(open_writers(connection))
+        def commit_at_the_third_look(connection, feed):
+            looks.append(open_writers(connection, feed))
             if len(looks) == 3:
                 late.commit()
             return looks[-1]
 
-        monkeypatch.setattr(blocks, "open_writers", commit_at_the_third_look)
+        monkeypatch.setattr(feeds, "_open_writers", commit_at_the_third_look)
         seal(database)
     assert fetch(database, "SELECT block FROM turn_blocks") == [(0,)]
     assert matches(database, "tardy") == 1

@@ -118,7 +118,10 @@ def responses_usage(usage: Json) -> Json:
     output_details = usage.get("output_tokens_details") or usage.get("completion_tokens_details") or {}
     return {
         "input_tokens": inputs,
-        "input_tokens_details": {**input_details, "cached_tokens": count(input_details, "cached_tokens")},
+        "input_tokens_details": {
+            **input_details,
+            **{name: count(input_details, name) for name in ("cached_tokens", "cache_write_tokens")},
+        },
         "output_tokens": outputs,
         "output_tokens_details": {
             **output_details,

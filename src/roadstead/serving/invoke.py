@@ -44,7 +44,7 @@ class Invoker:
         self._call_model = call_model
         self._turn_seconds = turn_seconds
         self._deadlines: dict[Turn, asyncio.Timeout] = {}
-        self._under_way: Counter[str] = Counter()
+        self.under_way: Counter[str] = Counter()
 
     async def invoke(self, turn: Turn, listener: Listener | None = None) -> None:
         """Returns once the turn is stored, with its outcome on `turn`.
@@ -52,14 +52,14 @@ class Invoker:
         `listener` gets the events as they come, and the agent waits for it. A turn that is refused for the
         endpoint's load raises instead, and leaves no row.
         """
-        self._under_way[turn.endpoint.id] += 1
+        self.under_way[turn.endpoint.id] += 1
         try:
             await self._invoke(turn, listener)
         finally:
-            self._under_way[turn.endpoint.id] -= 1
+            self.under_way[turn.endpoint.id] -= 1
 
     async def drained(self, endpoint: Endpoint) -> None:
-        while self._under_way[endpoint.id]:  # noqa: ASYNC110  Too rare to be worth an event on every turn.
+        while self.under_way[endpoint.id]:  # noqa: ASYNC110  Too rare to be worth an event on every turn.
             await asyncio.sleep(0.05)
 
     async def admit(self, turn: Turn) -> None:

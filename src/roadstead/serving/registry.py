@@ -11,6 +11,7 @@ from roadstead.auth.principal import Principal
 from roadstead.core.errors import bad_request
 from roadstead.core.jsonio import loads
 from roadstead.core.levels import Level
+from roadstead.serving.deployments import keep_bundle
 from roadstead.serving.services import Services
 
 _FETCH_SECONDS = 240
@@ -32,6 +33,7 @@ async def bundle_for(services: Services, caller: Principal, model_name: str, mod
     with tempfile.TemporaryDirectory(dir=services.settings.data, prefix="upload-") as folder:
         archive = Path(folder) / "bundle"
         digest: str = loads(await _pack(uri, archive))["digest"]
+        await keep_bundle(services, digest)
         await services.blobs.put(digest, archive)
     return digest
 

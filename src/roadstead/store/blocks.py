@@ -2,17 +2,12 @@
 
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, text
+from sqlalchemy import ColumnElement, Connection, delete, func, select
 
 from roadstead.store.block_tables import BLOCK_TURNS, turn_blocks, turn_signatures, turn_tallies
 from roadstead.store.tables import turn_bodies, turns
 
 SEALING_LOCK = int.from_bytes(b"sealing")
-_WRITERS = text(
-    "SELECT virtualtransaction FROM pg_locks"
-    " WHERE mode = 'RowExclusiveLock' AND relation = CAST('turns' AS regclass)"
-    " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-)
 
 
 def delete_turns(connection: Connection, ids: Collection[str]) -> None:
@@ -21,7 +16,7 @@ def delete_turns(connection: Connection, ids: Collection[str]) -> None:
     connection.execute(delete(turn_bodies).where(turn_bodies.c.turn_id.in_(ids)))
     gone = connection.scalars(delete(turns).where(turns.c.id.in_(ids)).returning(turns.c.seq))
     touched = {seq // BLOCK_TURNS for seq in gone}
-    # SQLite gives the highest numbers out again once their rows are gone.
+    # The last block is always read from `turns`, and the deletion may have made a sealed one the last.
     reopened = turn_blocks.c.block >= last_block(connection)
     stale = select(turn_blocks.c.block).where(turn_blocks.c.block.in_(touched) | reopened)
     for block in connection.scalars(stale).all():
@@ -32,11 +27,6 @@ def lock(connection: Connection) -> None:
     """Sealing and deleting take turns, across nodes. A write on SQLite is alone already."""
     if connection.dialect.name == "postgresql":
         connection.execute(select(func.pg_advisory_xact_lock(SEALING_LOCK)))
-
-
-def open_writers(connection: Connection) -> set[str]:
-    """Transactions that may hold a `seq` which nobody else can see yet. SQLite commits in order."""
-    return set(connection.scalars(_WRITERS)) if connection.dialect.name == "postgresql" else set()
 
 
 def last_block(connection: Connection) -> int:

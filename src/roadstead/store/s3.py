@@ -68,6 +68,10 @@ class S3Storage:
         with self._guard():
             self._store.delete(list(self.files(folder)))
 
+    def delete(self, key: str) -> None:
+        with self._guard():
+            self._store.delete(key)
+
     def write(self, key: str, source: IO[bytes]) -> None:
         # Given the file itself, the library would seek in it, and a ZIP member's checksum needs a plain read.
         first = source.read(_RANGE_BYTES)

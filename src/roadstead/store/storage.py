@@ -28,6 +28,7 @@ class Storage(Protocol):
     def files(self, folder: str) -> Iterator[str]: ...
     def read(self, key: str) -> Iterator[bytes]: ...
     def remove(self, folder: str) -> None: ...
+    def delete(self, key: str) -> None: ...
 
     def write(self, key: str, source: IO[bytes]) -> None:
         """The file is never seen half written, and once this returns it survives a power cut."""
@@ -78,6 +79,10 @@ class FolderStorage:
     def remove(self, folder: str) -> None:
         with self._guard(), suppress(FileNotFoundError):
             shutil.rmtree(self._root / folder)
+
+    def delete(self, key: str) -> None:
+        with self._guard():
+            (self._root / key).unlink(missing_ok=True)
 
     def write(self, key: str, source: IO[bytes]) -> None:
         with self._guard():

@@ -15,7 +15,7 @@ from roadstead.runtime import environments
 from roadstead.serving.services import Services
 from roadstead.store import bundle_uses
 from roadstead.store.leases import Lease
-from roadstead.store.storage import BUNDLES, FolderStorage, Storage
+from roadstead.store.storage import BUNDLES
 from roadstead.store.tables import versions
 
 logger = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ async def collect_bundles(services: Services, after_seconds: float, lease: Lease
     database, blobs, since = services.database, services.blobs, now_ms() - int(after_seconds * 1000)
     for digest in await database.write(lambda connection: bundle_uses.condemn(connection, since)):
         await database.write(lease.confirm)
-        await blobs.run(_remove_file, blobs.storage, f"{BUNDLES}/{digest}")
+        await blobs.run(blobs.storage.delete, f"{BUNDLES}/{digest}")
         await database.write(partial(bundle_uses.forget, digest))
         logger.info("The unused bundle %s is deleted.", digest)
 
@@ -41,17 +41,6 @@ async def collect_own_files(services: Services, after_seconds: float) -> None:
     running = {worker.launch.python for pool in pools if pool for worker in pool.workers}
     await asyncio.to_thread(_remove_folders, data, removed)
     await asyncio.to_thread(environments.collect, data / "environments", running, after_seconds)
-
-
-def _remove_file(storage: Storage, key: str) -> None:
-    if isinstance(storage, FolderStorage):
-        Path(storage.location, key).unlink(missing_ok=True)
-        return
-    from roadstead.store.s3 import S3Storage
-
-    assert isinstance(storage, S3Storage)
-    with storage._guard():
-        storage._store.delete(key)
 
 
 def _removed_before(moment: int, connection: Connection) -> set[str]:

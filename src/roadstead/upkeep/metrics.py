@@ -81,7 +81,7 @@ def _load(services: Services) -> Iterator[Metric]:
         if endpoint_id in names
     }
     yield _counter("refusals", "Calls that were turned away without a row.", ("endpoint", "status"), refusals)
-    under_way: dict[Labels, int] = {(one.name,): services.invoker._under_way[one.id] for one in endpoints}
+    under_way: dict[Labels, int] = {(one.name,): services.invoker.under_way[one.id] for one in endpoints}
     yield _gauge("turns_under_way", "Turns that run or wait for a worker.", ("endpoint",), under_way)
     workers: Counter[Labels] = Counter()
     for endpoint in endpoints:

@@ -13,7 +13,7 @@ from roadstead.bundles.unpack import MAX_BUNDLE_BYTES
 from roadstead.core.errors import bad_request
 from roadstead.core.specs import DIGEST
 from roadstead.server.dependencies import Caller, Parts
-from roadstead.serving.deployments import require_deployer
+from roadstead.serving.deployments import keep_bundle, require_deployer
 
 router = APIRouter(prefix="/api/v1/endpoints/{name}/bundles", tags=["endpoints"])
 
@@ -23,6 +23,7 @@ Digest = Annotated[str, InPath(pattern=DIGEST, description="The archive's SHA-25
 @router.get("/{digest}")
 async def find_bundle(name: str, digest: Digest, caller: Caller, services: Parts) -> dict[str, bool]:
     require_deployer(services, caller, name)
+    await keep_bundle(services, digest)
     return {"stored": await services.blobs.has(digest)}
 
 
@@ -32,6 +33,7 @@ async def upload_bundle(
 ) -> dict[str, bool]:
     """The body is the archive itself."""
     require_deployer(services, caller, name)
+    await keep_bundle(services, digest)
     with tempfile.TemporaryDirectory(dir=services.settings.data, prefix="upload-") as folder:
         archive, received = Path(folder) / "bundle", hashlib.sha256()
         with archive.open("wb") as file:
