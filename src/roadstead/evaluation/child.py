@@ -18,18 +18,22 @@ from roadstead.core.items import Json
 from roadstead.core.jsonio import dumps, loads
 from roadstead.evaluation.cases import Case
 
+# Someone is waiting for a run. At the lowest priority, neither would get anywhere on a busy machine.
+_RUN_NICENESS, _MONITOR_NICENESS = 5, 10
+
 
 def main() -> None:
-    # It stays in the server's session, since Linux may weigh niceness only within one.
-    os.nice(19)
     # Ctrl-C and service managers signal both. The server must stop first, or it would take this for a crash.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     # What a library prints must not land among the results.
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    settings = loads(sys.stdin.buffer.readline())
+    # It stays in the server's session, since Linux may weigh niceness only within one.
+    os.nice(_RUN_NICENESS if settings["target"] else _MONITOR_NICENESS)
     try:
-        asyncio.run(_serve(loads(sys.stdin.buffer.readline()), output))
+        asyncio.run(_serve(settings, output))
     except RoadsteadError as error:
         _say(output, {"error": error.message})
         os._exit(1)
