@@ -86,7 +86,10 @@ class Site:
             yield
         finally:
             for server in servers:
-                server.rlimit(resource.RLIMIT_FSIZE, before)
+                # A worker that started meanwhile has inherited the limit.
+                for process in (server, *server.children()):
+                    with suppress(psutil.NoSuchProcess):
+                        process.rlimit(resource.RLIMIT_FSIZE, before)
 
     @contextmanager
     def storage_away(self):

@@ -1,17 +1,23 @@
 """Each change is made on one node and looked for on the other at once, with no waiting."""
 
+import asyncio
 import json
 import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
-import httpx
 import pytest
 
+from roadstead.core.errors import RoadsteadError
+from roadstead.store import database
+from roadstead.store.database import Database
+from roadstead.store.freshness import write_alone
 from tests.conversations.waiting import WHOLE, ended, first_events, resumed
 from tests.formats.reading import reduce_responses
-from tests.support.server import Server, wait_for
+from tests.nodes.conftest import RECORDER
+from tests.support.server import Server, events_of, wait_for
 
 HELLO = {"input": "hello"}
 ENDPOINT = "/api/v1/endpoints/recorder"
@@ -109,6 +115,36 @@ def test_a_background_turn_outlasts_a_restart_of_the_database(cluster, gate, pos
     assert (response["status"], response["output"][0]["content"][0]["text"]) == ("completed", WHOLE)
 
 
+def test_an_answer_waits_for_the_database_to_return(cluster, gate, postgres_server):
+    with cluster.two.http.stream("POST", "/v1/responses", json={**gate.ask, "stream": True}) as reply:
+        turn_id = reply.headers["x-request-id"]
+        postgres_server.stop("immediate")
+        try:
+            gate.open()
+            wait_for(lambda: f"{turn_id} is waiting" in cluster.two.output, what="its row to fail")
+        finally:
+            postgres_server.start()
+        reply.read()
+    assert events_of(reply)[-1]["type"] == "response.completed"
+    assert cluster.one.row("recorder", turn_id)["response"] == WHOLE
+
+
+def test_a_node_that_stalls_in_a_transaction_loses_its_locks(postgres_server, monkeypatch):
+    monkeypatch.setattr(database, "STALL_SECONDS", 1)
+    url, has_lock, may_go_on = postgres_server.fresh_url(), threading.Event(), threading.Event()
+    stalled, sound = Database(url), Database(url)
+    stalled.limit_stalls()
+
+    async def both():
+        stalling = asyncio.create_task(write_alone(stalled, lambda _: (has_lock.set(), may_go_on.wait(90))))
+        await asyncio.to_thread(has_lock.wait)
+        await write_alone(sound, lambda _: may_go_on.set())
+        await stalling
+
+    with closing(stalled), closing(sound), pytest.raises(RoadsteadError, match="cannot be reached"):
+        asyncio.run(both())
+
+
 def test_the_other_ends_the_turns_of_a_node_that_is_killed(cluster, gate):
     seen = first_events(cluster.one.openai(), gate)
     response_id = seen[0]["response"]["id"]
@@ -196,20 +232,23 @@ def test_a_node_with_another_key_is_refused(cluster, tmp_path):
     assert cluster.front.invoke("recorder", HELLO).status_code == 200
 
 
-def test_nodes_that_are_given_no_admin_token_agree_on_one(postgres_server, tmp_path):
+def test_nodes_that_start_together_agree_on_the_admin_token_and_the_version(postgres_server, tmp_path):
     env = {
         "ROADSTEAD_DATABASE": postgres_server.fresh_url(),
         "ROADSTEAD_SECRET_KEY": "the key of both",
         "ROADSTEAD_ADMIN_TOKEN": "",
+        "GATES": str(tmp_path),
     }
-    nodes = [Server(tmp_path / name, env=env) for name in ("one", "two")]
+    nodes = [Server(tmp_path / name, RECORDER, env=env) for name in ("one", "two")]
     # Together, so that both find the database empty.
     with ThreadPoolExecutor(2) as pool:
         starts = [pool.submit(node.start) for node in nodes]
     try:
         assert [start.exception() for start in starts] == [None, None]
         [token] = {(node.data / "admin-token").read_text().strip() for node in nodes}
-        assert [node.client(token).get("/api/v1/me").status_code for node in nodes] == [200, 200]
+        for node in nodes:
+            [version] = node.client(token).get(ENDPOINT).json()["versions"]
+            assert (version["name"], version["workers"]) == ("v1", 1)
     finally:
         for node in nodes:
             node.stop()
@@ -223,4 +262,4 @@ def test_a_second_server_on_one_sqlite_folder_or_file_is_refused(tmp_path):
         for second in (same_folder, same_file):
             assert "Another server is using" in (said := refusal(second))
             assert "Servers can share only PostgreSQL" in said
-        assert first.http.get("/api/v1/me").status_code == httpx.codes.OK
+        assert first.http.get("/api/v1/me").status_code == 200

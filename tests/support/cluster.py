@@ -14,7 +14,7 @@ import pytest
 from tests.support.server import Server, wait_for
 
 SECRET_KEY = "the-key-that-all-the-nodes-share"
-# The `upstream` and the `location` are those of docs/nodes.md.
+# As in docs/nodes.md and docs/operations.md, without TLS.
 NGINX_CONF = """
 daemon off;
 {user}

@@ -64,9 +64,11 @@ def serve_in_place(
 ) -> Version:
     """The same files continue the same version, which may have to load again before it takes turns."""
     endpoint = locked_or_new(connection, name, creator)
-    same = next((v for v in endpoint.versions if v.spec == spec and v.state is State.READY), None)
+    # Nodes that start together share the version that the first of them added.
+    states = (State.READY,) if is_tried_again else (State.READY, State.PENDING)
+    same = next((v for v in endpoint.versions if v.spec == spec and v.state in states), None)
     for unfinished in endpoint.versions:
-        if unfinished.spec.path is not None and unfinished.state is State.PENDING:
+        if unfinished.spec.path is not None and unfinished.state is State.PENDING and unfinished is not same:
             _remove(connection, unfinished)
     if same is None:
         return add_version(connection, endpoint, spec, creator)
