@@ -127,4 +127,9 @@ class JudgeProcesses:
 def _environment(*, is_background: bool) -> dict[str, str]:
     """Without the server's own settings, which hold its secrets."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("ROADSTEAD_")}
-    return {**kept, "MLFLOW_DISABLE_TELEMETRY": "true", **({"OMP_NUM_THREADS": "1"} if is_background else {})}
+    return {
+        **kept,
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+        **({"OMP_NUM_THREADS": "1"} if is_background else {}),
+    }
