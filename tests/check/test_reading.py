@@ -205,6 +205,7 @@ def test_resources_of_a_bare_file_come_from_the_options(tmp_path):
     assert missing() == [("warning", f"--resource {index}"), ("warning", "--resource serving_endpoint:llama")]
     both = ("--resource", index, "--resource", "serving_endpoint:llama")
     assert missing(*both) == []
+    assert missing("--resource", "index:main.help.docs", "--resource", "model:llama") == []
     assert missing(*both, "--env", "MODEL=qwen") == [("error", "--resource serving_endpoint:qwen")]
     assert run(agent, "--no-run")[0] == 0
     assert run(agent, "--no-run", "--strict")[0] == 1
@@ -229,6 +230,15 @@ def test_the_script_that_logs_the_file_is_read(tmp_path, arguments, expected):
     assert codes(check(agent, "--no-run")) == expected
 
 
+@pytest.mark.parametrize(("on_behalf_of", "severity"), [(False, "warning"), (True, "note")])
+def test_a_retrievers_index_must_be_declared(tmp_path, on_behalf_of, severity):
+    code = f"from roadstead.retrieval import Retriever\ndocs = Retriever('docs', on_behalf_of={on_behalf_of})"
+    agent = write(tmp_path, code)
+    [finding] = check(agent, "--no-run")["findings"]
+    assert (finding["code"], finding["severity"]) == ("undeclared-resource", severity)
+    assert codes(check(agent, "--no-run", "--resource", "index:docs")) == []
+
+
 def test_acting_for_the_caller_needs_a_policy(tmp_path):
     agent = write(tmp_path, "from roadstead import caller\ndef answer(text): return caller.token()")
     write(tmp_path, "mlflow.pyfunc.log_model(python_model='agent.py')", "driver.py")
@@ -245,7 +255,14 @@ def test_a_chat_model_is_told_how_to_move(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [("--resource", "model:x"), ("--custom-inputs", "[1]"), ("--body", "{"), ("--timeout", "0")]
+    "options",
+    [
+        ("--resource", "llama:x"),
+        ("--custom-inputs", "[1]"),
+        ("--body", "{"),
+        ("--timeout", "0"),
+        ("--as-me", "--on-behalf-of", "--env", "DATABRICKS_HOST=http://127.0.0.1:1"),
+    ],
 )
 def test_a_bad_option_is_named(tmp_path, options):
     with pytest.raises(RoadsteadError, match=options[0]):

@@ -186,3 +186,18 @@ def test_a_saved_model_is_held_to_its_mlmodel(tmp_path):
     described["signature"]["inputs"] = '[{"type": "string", "name": "query"}]'
     file.write_text(yaml.safe_dump(described))
     assert "manual-signature" in codes(check(file.parent, "--no-run"))
+
+
+def test_only_as_me_lends_the_users_token_and_the_report_hides_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROADSTEAD_URL", "http://127.0.0.1:1")
+    monkeypatch.setenv("ROADSTEAD_TOKEN", "the-users-own-token-123")
+    code = """
+        from roadstead import caller
+        def agent(question):
+            return f"{caller.host()} {caller.service_token()} {caller.token()}"
+    """
+    agent = write(tmp_path, code)
+    [failure] = check(agent, "--on-behalf-of")["findings"]
+    assert "--as-me" in failure["fix"]
+    answers = {call["text"] for call in check(agent, "--on-behalf-of", "--as-me")["calls"]}
+    assert answers == {"http://127.0.0.1:1 [redacted] [redacted]"}

@@ -10,11 +10,13 @@ from roadstead.check.syntax import Module, dotted, fields, literal, strings
 
 _DATABRICKS_CLASS = "ModelServingUserCredentials"
 _OURS = ("roadstead.caller.credentials", "roadstead.caller.token")
+RETRIEVER = "roadstead.retrieval.Retriever"
 _SERVING_FLAG = re.compile(r"MODEL_SERVING_ENV|DATABRICKS_SERVING_ENDPOINT|MLFLOW_DEPLOYMENT_FLAVOR_NAME")
 
 
 def callers_credentials(module: Module) -> list[ast.Call]:
-    return module.calls(_DATABRICKS_CLASS, *_OURS)
+    searches = (call for call in module.calls(RETRIEVER) if literal(fields(call).get("on_behalf_of")))
+    return [*module.calls(_DATABRICKS_CLASS, *_OURS), *searches]
 
 
 def check(subject: Subject) -> Iterator[Finding]:

@@ -24,14 +24,15 @@ _ADVICE = (
     ),
     (r"must have an ID|ID is required", "Give each message an `id`, such as str(uuid4())."),
     (
-        r"cannot configure default credentials|DATABRICKS_(HOST|TOKEN)",
-        "A check has no server of its own. Point the agent at one: --env DATABRICKS_HOST=URL --env DATABRICKS_TOKEN",
+        r"cannot configure default credentials|DATABRICKS_(HOST|TOKEN)|set ROADSTEAD_(URL|TOKEN)",
+        "A check has no server of its own. Add --as-me to let the agent call yours, with your token.",
     ),
     (
         r"Connection ?Error|Connection refused",
         "Start the service that the agent calls, or set its address with --env.",
     ),
     (r"^KeyError: '([A-Z][A-Z0-9_]+)'$", r"If that is an environment variable, pass it: --env \1=VALUE"),
+    (r"may not act for its caller", "Add --on-behalf-of --as-me to let the agent act for you."),
     (r"NoCallerError", "Ask for the caller inside `predict`, not while the agent loads or on a bare thread."),
 )
 

@@ -9,8 +9,8 @@ from roadstead.check.subject import AGENT_STYLES, CHAT_AGENT, CHAT_MODEL, Subjec
 
 _WRAP = "Databricks deploys agents with a chat or Responses signature. Wrap this one in a ResponsesAgent."
 _CALLER = (
-    "`roadstead` is not there. For the caller's identity, databricks-sdk's "
-    "`ModelServingUserCredentials` works in both places."
+    "`roadstead` is not there. databricks-sdk works in both places: `vector_search_indexes` to search, "
+    "and `ModelServingUserCredentials` for the caller's identity."
 )
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from roadstead.check.credentials import callers_credentials
+from roadstead.check.credentials import RETRIEVER, callers_credentials
 from roadstead.check.findings import NOTE, WARNING, Finding, Place, found
 from roadstead.check.names import Names
 from roadstead.check.subject import Subject
 from roadstead.check.syntax import Module, argument, fields, strings
+from roadstead.core.access import resource_in_full
 from roadstead.core.errors import bad_request
 
 ENDPOINT, INDEX = "serving_endpoint", "vector_search_index"
@@ -35,6 +36,7 @@ _USES: tuple[tuple[str, tuple[str, ...], tuple[str, ...], int | None], ...] = (
     (ENDPOINT, ("serving_endpoints.query", "get_langchain_chat_open_ai_client"), ("name", "model"), 0),
     (INDEX, ("query_index", "DatabricksVectorSearch"), ("index_name",), 0),
     (INDEX, ("VectorSearchRetrieverTool", "get_index"), ("index_name",), None),
+    (INDEX, (RETRIEVER,), ("index",), 0),
     ("sql_warehouse", ("statement_execution.execute_statement",), ("warehouse_id",), 1),
     ("genie_space", ("GenieAgent", *_GENIE_CALLS), ("genie_space_id", "space_id"), 0),
     ("function", ("UCFunctionToolkit", "execute_function"), ("function_names", "function_name"), None),
@@ -59,9 +61,10 @@ class _Declared:
 
 
 def parse_resource(text: str) -> tuple[str, str]:
-    kind, _, name = text.partition(":")
-    if kind not in _TYPES or not name:
-        raise bad_request(f"--resource takes TYPE:NAME, not {text!r}. The types are {', '.join(_TYPES)}.")
+    try:
+        kind, _, name = resource_in_full(text).partition(":")
+    except ValueError as error:
+        raise bad_request(f"--resource {error}.") from None
     return kind, name
 
 

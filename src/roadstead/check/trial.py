@@ -42,6 +42,8 @@ class Plan:
     custom_inputs: Json | None
     # The limit for loading, and for each call.
     seconds: float
+    # With which the agent may act for its caller.
+    callers_token: str | None = None
 
 
 @dataclass(slots=True)
@@ -99,7 +101,7 @@ async def try_out(source: Path, plan: Plan) -> Trial:
             for stream in (False, True):
                 if (request := _request(worker.ready, plan, stream)) is None:
                     break
-                trial.attempts.append(await _call(worker, request, plan.seconds))
+                trial.attempts.append(await _call(worker, request, plan))
                 # A worker that died, or is still busy, would fail the next call for the same cause.
                 if worker.runs or not worker.takes_turns:
                     break
@@ -135,12 +137,13 @@ def _request(ready: Ready, plan: Plan, stream: bool) -> Request | None:
     return (CHAT_AGENT if "messages" in body else RESPONSES).decode({**body, "stream": stream})
 
 
-async def _call(worker: Worker, request: Request, seconds: float) -> Attempt:
+async def _call(worker: Worker, request: Request, plan: Plan) -> Attempt:
     attempt, turn_id, started = Attempt(request.stream), new_id(), time.monotonic()
     repair = Repair(turn_id)
-    run = worker.run(dumps({"id": turn_id, "caller": _CALLER, "request": request, "headers": {}}))
+    turn = {"id": turn_id, "caller": _CALLER, "request": request, "headers": {}, "token": plan.callers_token}
+    run = worker.run(dumps(turn))
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(plan.seconds):
             while (batch := await run.next_events()) is not None:
                 try:
                     if attempt.error is None:
@@ -151,7 +154,7 @@ async def _call(worker: Worker, request: Request, seconds: float) -> Attempt:
                 except RoadsteadError as error:
                     attempt.error = error
     except TimeoutError:
-        attempt.error = attempt.error or RoadsteadError(Code.DEADLINE_EXCEEDED, f"{seconds:g} s")
+        attempt.error = attempt.error or RoadsteadError(Code.DEADLINE_EXCEEDED, f"{plan.seconds:g} s")
     if run.end is not None:
         attempt.error = attempt.error or failure_of(run.end)
         attempt.steps = len(run.end.spans.children) if run.end.spans else None

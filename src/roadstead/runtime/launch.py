@@ -60,15 +60,20 @@ class Launch:
     def variables(self) -> dict[str, str]:
         if self.lease is None:
             return dict(self.env)
-        ours = {**self.lease.variables, "ROADSTEAD_TOKEN": self.lease.issue()}
-        # An agent that was deployed with a workspace's address talks to that, and our token must not go there.
-        if "DATABRICKS_HOST" not in self.env:
-            ours.update(DATABRICKS_HOST=ours["ROADSTEAD_URL"], DATABRICKS_TOKEN=ours["ROADSTEAD_TOKEN"])
-        return {**self.env, **ours}
+        return with_server(self.env, {**self.lease.variables, "ROADSTEAD_TOKEN": self.lease.issue()})
 
     @property
     def folder(self) -> Path:
         return self.source if self.source.is_dir() else self.source.parent
+
+
+def with_server(env: Mapping[str, str], ours: Mapping[str, str]) -> dict[str, str]:
+    """Adds ROADSTEAD_URL, ROADSTEAD_TOKEN and the rest of `ours`, and points Databricks' clients there too."""
+    variables = {**env, **ours}
+    # An agent that was deployed with a workspace's address talks to that, and our token must not go there.
+    if "DATABRICKS_HOST" not in env:
+        variables.update(DATABRICKS_HOST=ours["ROADSTEAD_URL"], DATABRICKS_TOKEN=ours["ROADSTEAD_TOKEN"])
+    return variables
 
 
 class Launcher:

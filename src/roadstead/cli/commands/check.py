@@ -24,6 +24,7 @@ def check(
     env: list[str] | None = None,
     resource: list[str] | None = None,
     on_behalf_of: bool = False,
+    as_me: bool = False,
     timeout: float = 120,
     no_run: bool = False,
     strict: bool = False,
@@ -37,8 +38,9 @@ def check(
         custom_inputs: A JSON object to send with it.
         body: A whole request as a JSON object, for an agent that takes JSON of its own.
         env: NAME=VALUE for the agent, or NAME alone to pass this shell's value. May be repeated.
-        resource: TYPE:NAME that the agent may use, such as serving_endpoint:llama. May be repeated.
+        resource: TYPE:NAME of a model, endpoint, index or connection that the agent may use. May be repeated.
         on_behalf_of: The agent will be deployed to act with its callers' credentials.
+        as_me: Let the agent call your server's models, indexes and tools. It gets your token, with all its rights.
         timeout: Seconds allowed for loading, and for each call.
         no_run: Only read the source. None of the agent's code runs.
         strict: Fail on warnings too.
@@ -50,17 +52,27 @@ def check(
     from roadstead.check.trial import Plan
     from roadstead.cli import sources
     from roadstead.cli.commands import deploy
-    from roadstead.discovery import default_data_folder
+    from roadstead.discovery import default_data_folder, find_server
+    from roadstead.runtime.launch import with_server
 
     if not timeout > 0:
         raise bad_request("--timeout must be more than 0 seconds.")
+    variables, token = dict(map(deploy.variable, env or ())), None
+    if as_me:
+        if on_behalf_of and "DATABRICKS_HOST" in variables:
+            raise bad_request(
+                "--as-me with --on-behalf-of would send your token to the given DATABRICKS_HOST."
+            )
+        url, token = find_server()
+        variables = with_server(variables, {"ROADSTEAD_URL": url, "ROADSTEAD_TOKEN": token})
     plan = Plan(
         data=default_data_folder(),
-        env=dict(map(deploy.variable, env or ())),
+        env=variables,
         message=message,
         body=_object(body, "--body"),
         custom_inputs=_object(custom_inputs, "--custom-inputs"),
         seconds=timeout,
+        callers_token=token if on_behalf_of else None,
     )
     declared = [parse_resource(text) for text in resource or ()]
     try:
