@@ -116,9 +116,20 @@ def shortfalls(summary: Summary, minimums: Mapping[str, float]) -> list[str]:
         if tally is None or tally.value is None or tally.assured is None:
             found.append(f"{name} scored no row. {(tally and tally.reason) or ''}".strip())
         elif tally.assured < minimum and not math.isclose(tally.assured, minimum):
-            note = " Rows that were not fully judged count as failed." if tally.assured != tally.value else ""
+            note = _unjudged_note(summary, name) if tally.assured != tally.value else ""
             found.append(f"{name} is {tally.assured:.4g}, below {minimum:g}.{note}")
     return found
+
+
+def _unjudged_note(summary: Summary, judge: str) -> str:
+    """Why a score that the table shows as enough is not."""
+    causes = "".join(
+        f" {name}: {tally.reason}"
+        for name, tally in summary.judges.items()
+        if (name == judge if judge != OVERALL else name != OVERALL and tally.ran)
+        and (tally.errors or (tally.not_scored and name != "safety"))
+    )
+    return f" Rows that were not fully judged count as failed.{causes}"
 
 
 def _tally(judge: str, rows: Sequence[Row]) -> Tally:

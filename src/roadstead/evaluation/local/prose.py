@@ -5,7 +5,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -65,7 +65,7 @@ class Sentence:
 
 def sentences(markdown: str) -> list[Sentence]:
     """Every sentence of the text, with none longer than MAX_SENTENCE characters."""
-    found = []
+    found: list[Sentence] = []
     title = lead_in = ""
     for block, (kind, content) in enumerate(_blocks(tidy(markdown))):
         if kind != "item":
@@ -74,6 +74,9 @@ def sentences(markdown: str) -> list[Sentence]:
             markers = tuple(number for match in _MARKER.finditer(piece) for number in _numbers(match[1]))
             if text := _MARKER.sub("", piece).strip():
                 found.append(Sentence(text, markers, lead_in or title, block, kind == "heading"))
+            elif found and found[-1].block == block:
+                # Markers after a paragraph's last full stop are split off as a piece of their own.
+                found[-1] = replace(found[-1], markers=found[-1].markers + markers)
         if found and found[-1].block == block and len(found[-1].text) <= 120:
             if kind == "heading":
                 title = found[-1].text
