@@ -117,4 +117,4 @@ def test_without_the_extra_the_install_command_is_given(tmp_path, microsoft, age
     (tmp_path / "hidden" / "microsoft_agents.py").touch()
     with Server(tmp_path, agent, env={**microsoft.env, "PYTHONPATH": str(tmp_path / "hidden")}) as server:
         refusal = server.http.put("/api/v1/endpoints/agent/channels/teams", json=BOT)
-    assert "pip install 'roadstead[teams]'" in refusal.json()["message"]
+    assert "pip install '.[teams]'" in refusal.json()["message"]

@@ -160,6 +160,12 @@ def test_groundedness_names_what_is_unsupported(judges, response, named):
     assert (named or "") in verdict.rationale
 
 
+@pytest.mark.parametrize("ending", [". [1]", ".[1]", ". [1] [1]", ". [1]\n\nAnything else?"])
+def test_a_marker_after_the_last_full_stop_cites_its_sentence(judges, ending):
+    cases = [CitationCase(f"Dogs must be on a lead{ending}", {1: passage}) for passage in POLICY[:2]]
+    assert [verdict.status for verdict in judges.citation_support(cases)] == ["no", "yes"]
+
+
 def test_groundedness_reads_to_the_end_of_long_answers_and_contexts(judges):
     contexts = [" ".join(filler(3000)), *POLICY]
     answer = " ".join(filler(5))
@@ -310,4 +316,4 @@ def test_without_the_extra_the_error_names_it():
         "from roadstead.evaluation.local.judges import LocalJudges; LocalJudges()"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'roadstead[local]'" in result.stderr.splitlines()[-1]
+    assert "pip install '.[local]'" in result.stderr.splitlines()[-1]

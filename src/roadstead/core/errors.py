@@ -49,6 +49,12 @@ def bad_request(message: str, param: str | None = None) -> RoadsteadError:
     return RoadsteadError(Code.BAD_REQUEST, message, param=param)
 
 
+def needs_extra(what: str, extra: str) -> RoadsteadError:
+    return bad_request(
+        f"{what} needs the `{extra}` extra. In Roadstead's clone, run: pip install '.[{extra}]'"
+    )
+
+
 def not_found(message: str) -> RoadsteadError:
     return RoadsteadError(Code.RESOURCE_DOES_NOT_EXIST, message)
 

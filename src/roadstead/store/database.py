@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.errors import Code, RoadsteadError, bad_request, needs_extra
 from roadstead.store.migrations import upgrade
 
 T = TypeVar("T")
@@ -174,7 +174,7 @@ def _postgres_engine(url: URL, *, read_only: bool) -> Engine:
             url, pool_pre_ping=True, max_overflow=-1, hide_parameters=True, execution_options=options
         )
     except ImportError as error:
-        raise bad_request("PostgreSQL needs an extra: pip install 'roadstead[postgres]'") from error
+        raise needs_extra("PostgreSQL", "postgres") from error
     if not read_only:
         event.listen(engine, "connect", _insist_on_durable_commits)
     return engine

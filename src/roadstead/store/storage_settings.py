@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from roadstead.core.errors import bad_request
+from roadstead.core.errors import bad_request, needs_extra
 from roadstead.store.storage import FolderStorage, Storage
 
 _S3_URL = re.compile(r"s3://[a-zA-Z0-9._-]+(/(?!\.+(/|$))[a-zA-Z0-9._=-]+)*/?")
@@ -39,7 +39,7 @@ class StorageSettings(BaseSettings):
         try:
             from roadstead.store.s3 import S3Storage
         except ImportError:
-            raise bad_request("S3 storage needs an extra: pip install 'roadstead[s3]'") from None
+            raise needs_extra("S3 storage", "s3") from None
         given = {
             "endpoint": self.storage_endpoint and self.storage_endpoint.rstrip("/"),
             # Other services than Amazon's mostly ignore the region, but a signature needs one.

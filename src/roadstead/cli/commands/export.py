@@ -8,7 +8,7 @@ from typing import Literal
 from cyclopts import App
 
 from roadstead.cli.output import print_json, print_table
-from roadstead.core.errors import bad_request
+from roadstead.core.errors import bad_request, needs_extra
 
 
 def register(app: App) -> None:
@@ -30,7 +30,7 @@ def export(
     Args:
         name: The endpoint. You need CAN_MANAGE on it.
         folder: Gets one folder for each table.
-        format: delta needs pip install 'roadstead[delta]'.
+        format: delta needs the `delta` extra.
         table: Only this table. May be repeated.
         rows_per_file: Begin a new file once one has this many rows.
         json: Print what was added as JSON.
@@ -48,7 +48,7 @@ def export(
         try:
             from roadstead.outbound.delta import DeltaFolder
         except ModuleNotFoundError as error:
-            raise bad_request("Delta needs an extra: pip install 'roadstead[delta]'") from error
+            raise needs_extra("Delta", "delta") from error
         target = DeltaFolder
     job = Export(client=Client(), endpoint=name, format=target, rows_per_file=rows_per_file, on_wait=_say_why)
     done = job.run(Path(folder).expanduser(), table or ())

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+from roadstead.core.errors import needs_extra
+
 ENTAILMENT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 RANKING_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ANSWER_MODEL = "cross-encoder/qnli-electra-base"
@@ -27,7 +29,7 @@ class LocalJudgesUnavailable(RuntimeError):
 
 def require_extra() -> None:
     if not all(importlib.util.find_spec(package) for package in _PACKAGES):
-        raise LocalJudgesUnavailable("The local judges need this: pip install 'roadstead[local]'")
+        raise LocalJudgesUnavailable(needs_extra("A local judge", "local").message)
 
 
 class Classifier:

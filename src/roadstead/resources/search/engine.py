@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any, BinaryIO
 
-from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.errors import Code, RoadsteadError, bad_request, needs_extra
 from roadstead.core.items import Json
 from roadstead.core.jsonio import dumps, loads
 from roadstead.resources.search import ranking
@@ -72,9 +72,7 @@ def _load_model(name: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError:
-        raise bad_request(
-            "Local embeddings need this on the server: pip install 'roadstead[local]'"
-        ) from None
+        raise needs_extra("For local embeddings, the server", "local") from None
     try:
         return SentenceTransformer(name)
     except (OSError, ValueError) as error:

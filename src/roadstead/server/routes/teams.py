@@ -12,7 +12,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from roadstead.channels.teams.settings import TeamsSettings
-from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
+from roadstead.core.errors import Code, RoadsteadError, needs_extra, not_found
 from roadstead.core.items import Json
 from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
@@ -53,9 +53,7 @@ class _Teams:
                 # The SDK takes a second to load, which other turns should not wait for.
                 module = await asyncio.to_thread(importlib.import_module, "roadstead.server.teams_desk")
             except ModuleNotFoundError as error:
-                raise bad_request(
-                    f"Teams needs an extra on the server ({error}). Install it: pip install 'roadstead[teams]'"
-                ) from None
+                raise needs_extra("For Teams, the server", "teams") from error
             self._desk = self._desk or module.Desk(self._services, self._settings)
         return self._desk
 
