@@ -109,6 +109,10 @@ def test_splits_direct_routes_and_rollback_survive_a_restart(tmp_path):
         server.cli("delete", "split", "v1")
         assert ask(server, "split") == "green"
 
+        deploy(server, tmp_path, "split", "untried", "--traffic", "0")
+        server.cli("delete", "split", "v2")
+        assert server.invoke("split", {"input": "?"}).status_code == 503
+
 
 def test_an_idle_version_scales_to_zero_and_the_next_turns_wait_for_it(server, tmp_path):
     deploy(server, tmp_path, "sleepy", "awake", "--scale-to-zero")

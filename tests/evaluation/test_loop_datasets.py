@@ -186,3 +186,13 @@ def test_erasing_a_user_reaches_datasets_runs_and_replays(office):
     assert [case["question"] for case in office.cases("erased")] == ["harmless"]
     assert [line["question"] for line in office.call("GET", f"evaluations/{number}/lines")] == ["harmless"]
     assert office.call("GET", "turns", params={"q": "secret"})["turns"] == []
+    prompts = [row["request"] for row in office.server.sql("SELECT request FROM umpire_payload")]
+    assert any("harmless" in prompt for prompt in prompts)
+    assert not any("my secret" in prompt for prompt in prompts)
+
+
+def test_only_a_manager_can_keep_a_turn_from_the_monitor(office):
+    marked = {"json": {"model": "clerk", "input": "a"}, "headers": {"x-roadstead-origin": "evaluation"}}
+    caller = office.server.client(office.server.user("caller", clerk="CAN_QUERY"))
+    turns = [http.post("/v1/responses", **marked).json()["id"] for http in (office.server.http, caller)]
+    assert [office.call("GET", f"turns/{turn}")["origin"] for turn in turns] == ["evaluation", "api"]

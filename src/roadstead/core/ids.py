@@ -1,6 +1,7 @@
 """Ids and times."""
 
 import os
+import re
 import time
 
 
@@ -13,6 +14,10 @@ def new_id() -> str:
     random = os.urandom(10).hex()
     moment = f"{now_ms():012x}"
     return f"{moment[:8]}-{moment[8:]}-7{random[:3]}-{'89ab'[int(random[3], 16) % 4]}{random[4:7]}-{random[7:19]}"
+
+
+def is_id(text: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
 
 
 def trace_id(turn_id: str) -> str:

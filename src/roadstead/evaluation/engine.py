@@ -16,6 +16,7 @@ from roadstead.evaluation.evidence import Evidence
 from roadstead.evaluation.judges import BUILT_IN_NAMES, Hearing, Judge, NothingToJudgeError, built_in_judges
 from roadstead.evaluation.options import LOCAL, Options
 from roadstead.evaluation.panel import LocalPanel, Panel
+from roadstead.evaluation.remote import judged_turn
 from roadstead.evaluation.results import AGENT_ERROR, BAD_ROW, OVERALL, Rating, Row, conclude
 from roadstead.evaluation.scorers import prompt_judge, scorer_judge
 from roadstead.evaluation.targets import Target, open_target, stored_answer
@@ -86,7 +87,11 @@ class Engine:
                 evidence = Evidence(error=f"its reply cannot be read. {describe(error)}")
         hearing = Hearing(case, evidence, self._panel)
         ratings: dict[str, Rating] = {}
-        found = await asyncio.gather(*(_rate(judge, hearing) for judge in self._judges))
+        unjudged = judged_turn.set(evidence.turn_id or case.stored.get("turn_id"))
+        try:
+            found = await asyncio.gather(*(_rate(judge, hearing) for judge in self._judges))
+        finally:
+            judged_turn.reset(unjudged)
         for judge, rating in zip(self._judges, found, strict=True):
             ratings |= rating if isinstance(rating, dict) else {judge.name: rating}
         return conclude(dataclasses.replace(case, stored={}), evidence, ratings)

@@ -6,6 +6,7 @@ import json
 import random
 import time
 from collections.abc import AsyncIterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,10 +14,13 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from roadstead.core.errors import Code, RoadsteadError
+from roadstead.core.ids import is_id
 from roadstead.core.items import Json
 from roadstead.core.jsonio import dumps
 
 ORIGIN_HEADER = {"x-roadstead-origin": "evaluation"}
+# A judge's prompts quote a turn. Told which, a server erases them with it.
+judged_turn: ContextVar[str | None] = ContextVar("judged_turn", default=None)
 # The server says that it did not start the work.
 _NOT_STARTED = (429, 503)
 _ATTEMPTS = 4
@@ -118,11 +122,13 @@ class Remote:
 
     async def _send(self, method: str, path: str, body: Json | None) -> Reply | UnreachableError:
         data = None if body is None else dumps(body)
+        turn_id = judged_turn.get()
+        headers = {"x-roadstead-judged": turn_id} if turn_id and is_id(turn_id) else None
         async with self._slot():
             started = time.monotonic()
             try:
                 async with self._session.request(
-                    method, self.url + path, data=data, allow_redirects=False
+                    method, self.url + path, data=data, headers=headers, allow_redirects=False
                 ) as got:
                     content = await got.read()
             except (aiohttp.ClientError, TimeoutError) as error:

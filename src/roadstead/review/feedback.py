@@ -141,7 +141,7 @@ class MlflowAssessment(BaseModel):
                 raise bad_request("An assessment needs either `feedback` or `expectation`.", "assessment")
             if given.value is None and not (self.feedback and given.error):
                 raise bad_request("An assessment needs a value.", "assessment")
-            error = given.error and (given.error.error_message or given.error.error_code)
+            error = (given.error.error_message or given.error.error_code) if given.error else None
             verdict = replace(verdict, is_expectation=self.feedback is None, value=given.value, error=error)
         if "rationale" in paths:
             verdict = replace(verdict, comment=self.rationale)

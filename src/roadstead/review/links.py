@@ -108,7 +108,9 @@ def refuse_guests_if_needed(endpoint: Endpoint) -> None:
 async def check_link(services: Services, endpoint_name: str, secret: str) -> Endpoint:
     """A stranger learns nothing from the refusal, not even whether the endpoint exists."""
     endpoint = services.fleet.endpoints.get(endpoint_name)
-    app = endpoint and await services.database.read(lambda connection: _load(connection, endpoint.id))
+    app = (
+        await services.database.read(lambda connection: _load(connection, endpoint.id)) if endpoint else None
+    )
     if endpoint is None or app is None or not app.admits(digest_of(secret)):
         raise _link_ended()
     return endpoint

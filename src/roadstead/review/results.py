@@ -82,7 +82,7 @@ def recent_ratings(connection: Connection, endpoint_id: str, limit: int) -> Rece
 
 def results_of(connection: Connection, queue: Queue) -> QueueResults:
     given: defaultdict[str, defaultdict[str, Json]] = defaultdict(lambda: defaultdict(dict))
-    answers = select(assessments.c["turn_id", "source_id", "name", "value"])
+    answers = select(*assessments.c["turn_id", "source_id", "name", "value"])
     for row in connection.execute(answers.filter_by(queue_id=queue.id, is_current=True)):
         given[row.turn_id][row.source_id][row.name] = row.value
     asked = (

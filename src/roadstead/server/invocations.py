@@ -8,6 +8,7 @@ from typing import Any
 from roadstead.auth.principal import Kind, Principal
 from roadstead.conversations import history
 from roadstead.core.errors import Code, RoadsteadError, bad_request
+from roadstead.core.ids import is_id
 from roadstead.core.items import Json
 from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
@@ -108,13 +109,21 @@ class Invocation:
             headers=_headers_for_agent(self._exchange) if reads_headers else {},
         )
         if self._exchange.headers.get(b"x-roadstead-origin") == EVALUATION.encode():
-            turn.origin = EVALUATION
+            self._mark_as_evaluation(turn)
         if heading.request.state:
             await history.resume(self._services, turn)
         if self._caller.kind in (Kind.SERVICE, Kind.DELEGATE):
             claim = self._exchange.headers.get(b"x-roadstead-parent", b"").decode("latin-1")
             self._services.credentials.link(turn, claim)
         return turn
+
+    def _mark_as_evaluation(self, turn: Turn) -> None:
+        """Monitors skip such turns, so not every caller of an agent may ask for that."""
+        if turn.endpoint.is_model:
+            judged = self._exchange.headers.get(b"x-roadstead-judged", b"").decode("latin-1")
+            turn.origin, turn.judged_id = EVALUATION, judged if is_id(judged) else None
+        elif self._caller.can(Level.CAN_MANAGE, turn.endpoint):
+            turn.origin = EVALUATION
 
     def _version_that_decides(self, endpoint: Endpoint, body: Any) -> Version | None:
         """Where the style of a version changes what its turn carries, the turn is routed before it is decoded."""

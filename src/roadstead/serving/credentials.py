@@ -46,7 +46,7 @@ class ServiceLease:
 class Credentials:
     def __init__(self, directory: Directory, url_for_agents: str, seconds: float) -> None:
         self._directory = directory
-        self._url = url_for_agents
+        self.url_for_agents = url_for_agents
         self._seconds = seconds
         self._leases: dict[str, ServiceLease] = {}
         self._delegations: dict[str, tuple[Turn, Access]] = {}
@@ -55,7 +55,7 @@ class Credentials:
 
     def lease(self, endpoint_name: str, version: Version, access: Access) -> ServiceLease:
         variables = {
-            "ROADSTEAD_URL": self._url,
+            "ROADSTEAD_URL": self.url_for_agents,
             "DATABRICKS_SERVING_ENDPOINT": endpoint_name,
             # Its twin, IS_IN_DB_MODEL_SERVING_ENV, would send MLflow looking for files that only Databricks mounts.
             "IS_IN_DATABRICKS_MODEL_SERVING_ENV": "true",

@@ -133,7 +133,7 @@ def row_of(turn: Turn) -> TurnRow:
         input_tokens=usage.get("input_tokens"),
         output_tokens=usage.get("output_tokens"),
         flags=",".join(sorted(turn.flags)) or None,
-        parent_id=turn.parent.heading.id if turn.parent else None,
+        parent_id=turn.parent.heading.id if turn.parent else turn.judged_id,
         previous_id=request.state.get("previous_response_id"),
         question=clean(request.question),
         answer=clean(text),

@@ -155,11 +155,16 @@ def set_traffic(
 
 
 def remove_version(connection: Connection, endpoint_name: str, version_id: str) -> None:
-    """Its share goes to the others that have traffic, or else to the newest that is ready."""
+    """Its share goes to the others that have traffic, or else to the newest that was meant to have some."""
     endpoint = locked(connection, endpoint_name)
     catalog.change_version(connection, version_id, removed_at=now_ms())
     if version_id in endpoint.settings.traffic:
-        others = [v.id for v in endpoint.versions if v.id != version_id and v.state is State.READY]
+        # One that was deployed at no traffic and never given any may have failed its gate.
+        trusted = {
+            key for split in (*endpoint.settings.traffic_history, endpoint.settings.traffic) for key in split
+        }
+        ready = (v for v in endpoint.versions if v.id != version_id and v.state is State.READY)
+        others = [v.id for v in ready if v.spec.traffic or v.id in trusted]
         kept = {other: share for other, share in endpoint.settings.traffic.items() if other in others}
         _shift(connection, endpoint, scaled(kept, 100) or dict.fromkeys(others[-1:], 100))
     apply_plan(connection, endpoint_name)

@@ -55,6 +55,8 @@ class Turn:
     parent: "Turn | None" = None
     parent_span_id: str = ""
     depth: int = 0
+    # For a judge's call to a model: the stored turn that it quotes, which the row gives as its parent.
+    judged_id: str | None = None
     # Runs in the transaction that stores the row.
     with_row: Callable[[TurnRow, Connection], None] | None = None
     # Its id has been given out, so it needs a row even if it is turned away.

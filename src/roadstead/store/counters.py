@@ -77,7 +77,7 @@ def _take_all(batch: Sequence[Sequence[Claim]], connection: Connection) -> list[
     results: list[Full | None] = []
     for claims in batch:
         full = next((c for c in claims if c.limit is not None and counts[c.key] >= c.limit), None)
-        results.append(full and Full(full, ends[full.key]))
+        results.append(Full(full, ends[full.key]) if full else None)
         # Two limits may share a count.
         for key, amount in () if full else {claim.key: claim.amount for claim in claims}.items():
             counts[key] += amount

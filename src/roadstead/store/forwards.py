@@ -165,7 +165,10 @@ def lag(connection: Connection, forward: Forward) -> Lag:
 
 
 def endpoint_name(connection: Connection, forward: Forward) -> str | None:
-    return connection.scalar(select(endpoints.c.name).where(endpoints.c.id == forward.endpoint_id))
+    name: str | None = connection.scalar(
+        select(endpoints.c.name).where(endpoints.c.id == forward.endpoint_id)
+    )
+    return name
 
 
 def _retries(forward: Forward, feed: Feed) -> ColumnElement[bool]:

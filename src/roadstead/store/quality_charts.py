@@ -75,7 +75,7 @@ def refused(connection: Connection, endpoint_id: str, periods: Periods) -> list[
         refusals.c.hour.between(periods.start - HOUR_MS + 1, periods.end - 1),
     )
     rows = connection.execute(query.group_by(*keys).order_by(*keys))
-    return [(hour, status, int(count)) for hour, status, count in rows]
+    return [(row[0], row[1], int(row[2])) for row in rows]
 
 
 def _empty(periods: Periods) -> Score:

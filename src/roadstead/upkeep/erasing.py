@@ -25,7 +25,7 @@ _NEVER_REACHED = [
     "Exports and backups that have been made.",
     "What agents printed to their logs or stored themselves, and what they sent to models and tools.",
     "Copies at a forward that has been removed, and forwarded copies of turns that were deleted before.",
-    "Other turns that quote them, such as a judge's calls to a model, and documents in search indexes.",
+    "Other people's turns that quote them, and documents in search indexes.",
     "Their account, and their name in the audit log and the server's log.",
     "Turns that were under way. Disable the user first, or erase again when those have ended.",
 ]

@@ -104,7 +104,7 @@ class JudgeProcesses:
                 "judge": judging.judge,
                 "metrics": judging.metrics,
                 "global_guidelines": judging.guidelines,
-                "url": self.services.credentials._url,
+                "url": self.services.credentials.url_for_agents,
                 "token": token,
                 **({"concurrency": 4} if target is None else {}),
             }
