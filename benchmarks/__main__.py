@@ -14,7 +14,7 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import measures, report
+from benchmarks import chart, measures, report
 from benchmarks.servers import AgentServer, ModelsServe, Roadstead, RoadsteadForDeploys, prepare_mlflow
 
 reply, stream = partial(measures.throughput, stream=False), partial(measures.throughput, stream=True)
@@ -76,6 +76,7 @@ def parse_arguments():
     )
     parser.add_argument("--scale", type=float, default=1, help="multiply every count; 0.05 is a quick try")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
+    parser.add_argument("--chart", type=Path, metavar="FILE.png", help="also draw the main figures")
     return parser.parse_args()
 
 
@@ -115,6 +116,8 @@ def main() -> int:
         print(json.dumps(whole, indent=2))
     else:
         report.show(whole)
+    if options.chart:
+        chart.draw(whole["comparisons"], options.chart)
     return int(any(result["server"] == Roadstead.name and not result["faultless"] for result in results))
 
 

@@ -122,7 +122,7 @@ def _runs(words: str) -> list[tuple[Buckets, NDArray[np.bool_]]]:
         last = is_ascii[length - 1 :]
         # One or two letters are in every text; one or two kanji are a word.
         wanted = ~last if length < 3 else last if length == 4 else np.ones_like(last)
-        found.append(((hashes[wanted] * MIXER) >> 20, wanted))
+        found.append(((hashes[wanted] * MIXER) >> np.uint32(20), wanted))
     return found
 
 
