@@ -200,7 +200,8 @@ def test_an_expectation_that_went_unchecked_holds_back_the_overall_minimum(evalu
     result = evaluate([{**BARE, "expected_tools": ["tide"]}])
 
     assert result.rows[0].overall.rationale.endswith("Not scored: expected_tools.")
-    assert shortfalls(result.summary, {"overall": 0.1})
+    [shortfall] = shortfalls(result.summary, {"overall": 0.1})
+    assert "expected_tools: The response does not show which tools were called." in shortfall
 
 
 def test_it_runs_in_a_notebooks_loop_and_finds_a_urls_only_model(judge):
