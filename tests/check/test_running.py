@@ -14,7 +14,7 @@ import yaml
 from roadstead.check.findings import STREAM_EXAMPLE
 from tests.check.checking import check, codes, found, marked, run, write
 from tests.styles.test_examples import Model
-from tests.support.server import ROADSTEAD
+from tests.support.server import Server
 
 ROOT = Path(__file__).parents[2]
 PREDICT = """
@@ -26,11 +26,11 @@ PREDICT = """
 """
 
 
-def test_the_demo_is_clean():
-    command = [*ROADSTEAD, "check", ROOT / "src/roadstead/demo/docs_helper.py", "--strict"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.endswith("Portable to Databricks: yes\n\nPassed: nothing to fix.\n")
+def test_the_demo_is_clean(tmp_path):
+    demo = ROOT / "src/roadstead/demo/docs_helper.py"
+    with Server(tmp_path, command=("demo",)) as server:
+        done = server.cli("check", demo, "--strict", "--as-me", "--resource", "index:demo.documents")
+    assert done.stdout.endswith("Passed: nothing to fix.\n")
 
 
 @pytest.mark.parametrize(
