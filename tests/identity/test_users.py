@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.identity.calls import ask, browser, post, status
-from tests.support.server import Server, wait_for
+from tests.support.server import Server
 
 
 def test_users_make_list_and_revoke_only_their_own_tokens(server, name):
@@ -114,8 +114,8 @@ def test_the_commands_for_users_and_groups(server, name):
     assert ask(server, token) == 403
 
 
-def test_two_nodes_agree(tmp_path, database_url):
-    settings = {"ROADSTEAD_DATABASE": database_url, "ROADSTEAD_SECRET_KEY": "shared by both"}
+def test_two_nodes_agree(tmp_path, postgres_server):
+    settings = {"ROADSTEAD_DATABASE": postgres_server.fresh_url(), "ROADSTEAD_SECRET_KEY": "shared by both"}
     with Server(tmp_path / "a", env=settings) as first:
         session = browser(first)
         post(session, "session", token=first.token)
@@ -128,7 +128,7 @@ def test_two_nodes_agree(tmp_path, database_url):
             client = post(first.http, "oauth-clients", user="nightly")
             assert second.http.get("/api/v1/oauth-clients").json()[0]["client_id"] == client["client_id"]
             first.http.delete(f"/api/v1/tokens/{made['id']}").raise_for_status()
-            wait_for(lambda: status(second, made["token"]) == 401, 20)
+            assert status(second, made["token"]) == 401
             assert second.http.get("/api/v1/audit").json()[0]["action"] == "revoke token"
             for path in ("users/%00", "groups/%00", "tokens/%00", "oauth-clients/%00"):
                 assert first.http.delete(f"/api/v1/{path}").status_code == 404

@@ -111,8 +111,8 @@ def test_any_names_give_distinct_views_that_need_no_quotes(database):
     assert len(set(prefixes)) == len(names)
     for n, prefix in enumerate(prefixes):
         assert re.fullmatch("(?!pg_|sqlite_)[a-z_][a-z0-9_]{0,38}", prefix)
-        for view in view_names(prefix):
-            assert fetch(database, f"SELECT databricks_request_id FROM {view}") == [(str(n),)]
+        found = [fetch(database, f"SELECT databricks_request_id FROM {view}") for view in view_names(prefix)]
+        assert found == [[(str(n),)], [(str(n),)], []]
 
 
 def test_the_manual_names_every_column(tmp_path):

@@ -11,6 +11,8 @@ def server(tmp_path_factory):
     agent = Path(__file__).parent / "agents" / "helper.py"
     env = {"ROADSTEAD_KEEP_ALIVE_SECONDS": "0.2"}
     with Server(tmp_path_factory.mktemp("tools"), agent, env=env) as running:
+        # The first call loads the MCP package. On a busy machine a client would give up its probe meanwhile.
+        running.http.post("/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "ping"})
         yield running
 
 
