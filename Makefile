@@ -22,7 +22,7 @@ demo: .venv/.runtime-installed
 	$(BIN)/roadstead demo $(ARGS)
 
 test: .venv/.dev-installed
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 # PyTorch comes through pip, which may be set up to find a CPU build. uv would fetch gigabytes of CUDA.
 test-tools: .venv/.dev-installed web/node_modules tests/snippets/node_modules

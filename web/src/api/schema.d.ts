@@ -196,6 +196,212 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/conversations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Create Conversation */
+        post: operations["create_conversation_v1_conversations_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/conversations/{conversation_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Conversation */
+        get: operations["get_conversation_v1_conversations__conversation_id__get"];
+        put?: never;
+        /** Update Conversation */
+        post: operations["update_conversation_v1_conversations__conversation_id__post"];
+        /** Delete Conversation */
+        delete: operations["delete_conversation_v1_conversations__conversation_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/conversations/{conversation_id}/items": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Items */
+        get: operations["list_items_v1_conversations__conversation_id__items_get"];
+        put?: never;
+        /** Add Items */
+        post: operations["add_items_v1_conversations__conversation_id__items_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/conversations/{conversation_id}/items/{item_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Item */
+        get: operations["get_item_v1_conversations__conversation_id__items__item_id__get"];
+        put?: never;
+        post?: never;
+        /** Delete Item */
+        delete: operations["delete_item_v1_conversations__conversation_id__items__item_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/datasets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Datasets
+         * @description Those of every endpoint that the caller manages.
+         */
+        get: operations["list_datasets_api_v1_datasets_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/datasets/{dataset}/turns": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add Turns To Dataset
+         * @description The dataset is made if it is new. A turn that it already has gets its reviewers' latest words.
+         */
+        post: operations["add_turns_to_dataset_api_v1_endpoints__name__datasets__dataset__turns_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/datasets/{dataset}/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Add File To Dataset
+         * @description The body is the file itself. All of its rows are added, or none.
+         */
+        post: operations["add_file_to_dataset_api_v1_endpoints__name__datasets__dataset__file_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/datasets/{dataset}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Dataset Rows
+         * @description A page of large rows is shorter. The dataset has ended when one is empty.
+         */
+        get: operations["list_dataset_rows_api_v1_endpoints__name__datasets__dataset__rows_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/datasets/{dataset}/rows/{place}/expected": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Set Dataset Expectation */
+        put: operations["set_dataset_expectation_api_v1_endpoints__name__datasets__dataset__rows__place__expected_put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/datasets/{dataset}/rows/{place}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete Dataset Row */
+        delete: operations["delete_dataset_row_api_v1_endpoints__name__datasets__dataset__rows__place__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/datasets/{dataset}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Dataset
+         * @description Its runs stay.
+         */
+        delete: operations["delete_dataset_api_v1_endpoints__name__datasets__dataset__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/endpoints": {
         parameters: {
             query?: never;
@@ -334,6 +540,326 @@ export interface paths {
         put?: never;
         /** Roll Back */
         post: operations["roll_back_api_v1_endpoints__name__rollback_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Evaluations
+         * @description The newest 200.
+         */
+        get: operations["list_evaluations_api_v1_endpoints__name__evaluations_get"];
+        put?: never;
+        /**
+         * Start Evaluation
+         * @description Some node runs it, in a process of its own, with the caller's rights.
+         */
+        post: operations["start_evaluation_api_v1_endpoints__name__evaluations_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/uploads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Upload Evaluation
+         * @description For a run that was made elsewhere. It is listed once it has `total` results.
+         */
+        post: operations["upload_evaluation_api_v1_endpoints__name__evaluations_uploads_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Evaluation Results
+         * @description Whole rows. The run has ended when a page is empty.
+         */
+        get: operations["list_evaluation_results_api_v1_endpoints__name__evaluations__number__results_get"];
+        put?: never;
+        /** Add Evaluation Results */
+        post: operations["add_evaluation_results_api_v1_endpoints__name__evaluations__number__results_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Evaluation */
+        get: operations["get_evaluation_api_v1_endpoints__name__evaluations__number__get"];
+        put?: never;
+        post?: never;
+        /** Delete Evaluation */
+        delete: operations["delete_evaluation_api_v1_endpoints__name__evaluations__number__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Stop Evaluation
+         * @description The rows that it has judged stay.
+         */
+        post: operations["stop_evaluation_api_v1_endpoints__name__evaluations__number__stop_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}/lines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Evaluation Lines */
+        get: operations["list_evaluation_lines_api_v1_endpoints__name__evaluations__number__lines_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}/results/{place}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Evaluation Result */
+        get: operations["get_evaluation_result_api_v1_endpoints__name__evaluations__number__results__place__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}/against/{before}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Compare Evaluations
+         * @description What changed from the run `before` to this one.
+         */
+        get: operations["compare_evaluations_api_v1_endpoints__name__evaluations__number__against__before__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/evaluations/{number}/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Download Evaluation */
+        get: operations["download_evaluation_api_v1_endpoints__name__evaluations__number__file_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Plan Export */
+        get: operations["plan_export_api_v1_endpoints__name__export_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/export/{table}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Export Page */
+        get: operations["export_page_api_v1_endpoints__name__export__table__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/serving-endpoints/{name}/served-models/feedback/invocations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Send Feedback
+         * @description Either every record is stored, or none.
+         */
+        post: operations["send_feedback_serving_endpoints__name__served_models_feedback_invocations_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/3.0/mlflow/traces/{trace_id}/assessments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Create Assessment */
+        post: operations["create_assessment_api_3_0_mlflow_traces__trace_id__assessments_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/3.0/mlflow/traces/{trace_id}/assessments/{assessment_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Assessment */
+        get: operations["get_assessment_api_3_0_mlflow_traces__trace_id__assessments__assessment_id__get"];
+        put?: never;
+        post?: never;
+        /** Delete Assessment */
+        delete: operations["delete_assessment_api_3_0_mlflow_traces__trace_id__assessments__assessment_id__delete"];
+        options?: never;
+        head?: never;
+        /** Update Assessment */
+        patch: operations["update_assessment_api_3_0_mlflow_traces__trace_id__assessments__assessment_id__patch"];
+        trace?: never;
+    };
+    "/api/v1/forwards": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Forwards */
+        get: operations["list_forwards_api_v1_forwards_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/forwards/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Put Forward
+         * @description One that exists keeps its position. Address and credentials are replaced together.
+         */
+        put: operations["put_forward_api_v1_forwards__name__put"];
+        post?: never;
+        /** Remove Forward */
+        delete: operations["remove_forward_api_v1_forwards__name__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/gateway": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Gateway */
+        get: operations["get_gateway_api_v1_endpoints__name__gateway_get"];
+        /** Set Gateway */
+        put: operations["set_gateway_api_v1_endpoints__name__gateway_put"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -504,6 +1030,60 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Metrics */
+        get: operations["metrics_metrics_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/models": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Model Services */
+        get: operations["list_model_services_api_v1_models_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/models/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Put Model
+         * @description Each call makes a version that takes all the traffic, so a stored key never goes to a new address.
+         */
+        put: operations["put_model_api_v1_models__name__put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/models": {
         parameters: {
             query?: never;
@@ -531,6 +1111,483 @@ export interface paths {
         /** Get Model */
         get: operations["get_model_v1_models__name__get"];
         put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/monitor": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Monitor */
+        get: operations["get_monitor_api_v1_endpoints__name__monitor_get"];
+        /**
+         * Set Monitor
+         * @description It judges the turns from now on, with the caller's rights.
+         */
+        put: operations["set_monitor_api_v1_endpoints__name__monitor_put"];
+        post?: never;
+        /**
+         * Stop Monitor
+         * @description Its scores stay.
+         */
+        delete: operations["stop_monitor_api_v1_endpoints__name__monitor_delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/rated-cases": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Rated Cases
+         * @description Turns whose answer people rated, or on which they answered `question`, newest first.
+         *
+         *     `before` is the last `turn_id` of the page before.
+         */
+        get: operations["list_rated_cases_api_v1_endpoints__name__rated_cases_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/responses/{response_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Response
+         * @description With `stream`, a background response's events after the one numbered `starting_after`.
+         */
+        get: operations["get_response_v1_responses__response_id__get"];
+        put?: never;
+        post?: never;
+        /** Delete Response */
+        delete: operations["delete_response_v1_responses__response_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/responses/{response_id}/input_items": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Input Items */
+        get: operations["list_input_items_v1_responses__response_id__input_items_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/responses/{response_id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Cancel Response */
+        post: operations["cancel_response_v1_responses__response_id__cancel_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/retention": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Retention */
+        get: operations["get_retention_api_v1_endpoints__name__retention_get"];
+        /** Set Retention */
+        put: operations["set_retention_api_v1_endpoints__name__retention_put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/erasures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Erase
+         * @description If it is cut short, the same request finishes it.
+         */
+        post: operations["erase_api_v1_erasures_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/enter": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Enter Review */
+        post: operations["enter_review_api_v1_review_enter_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/endpoints/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Review Home */
+        get: operations["get_review_home_api_v1_review_endpoints__name__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/endpoints/{name}/conversations/{conversation_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Review Conversation */
+        get: operations["get_review_conversation_api_v1_review_endpoints__name__conversations__conversation_id__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/endpoints/{name}/chat": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Chat In Review
+         * @description Streams Responses events. The turn's id is in `x-request-id`.
+         */
+        post: operations["chat_in_review_api_v1_review_endpoints__name__chat_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/turns/{turn_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Reviewed Turn */
+        get: operations["get_reviewed_turn_api_v1_review_turns__turn_id__get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/turns/{turn_id}/rating": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Rating */
+        get: operations["get_rating_api_v1_review_turns__turn_id__rating_get"];
+        /** Rate Answer */
+        put: operations["rate_answer_api_v1_review_turns__turn_id__rating_put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/turns/{turn_id}/sources/{position}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Rate Source */
+        put: operations["rate_source_api_v1_review_turns__turn_id__sources__position__put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Review */
+        get: operations["get_review_api_v1_endpoints__name__review_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change Review */
+        patch: operations["change_review_api_v1_endpoints__name__review_patch"];
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Replace Review Link
+         * @description The new link keeps the old one's end date, unless that has passed.
+         */
+        post: operations["replace_review_link_api_v1_endpoints__name__review_link_post"];
+        /** Revoke Review Link */
+        delete: operations["revoke_review_link_api_v1_endpoints__name__review_link_delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/ratings": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Recent Ratings */
+        get: operations["list_recent_ratings_api_v1_endpoints__name__review_ratings_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/queues": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Queues */
+        get: operations["list_queues_api_v1_endpoints__name__review_queues_get"];
+        put?: never;
+        /** Create Queue */
+        post: operations["create_queue_api_v1_endpoints__name__review_queues_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/queues/{queue_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete Queue */
+        delete: operations["delete_queue_api_v1_endpoints__name__review_queues__queue_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/queues/{queue_id}/items": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Add To Queue */
+        post: operations["add_to_queue_api_v1_endpoints__name__review_queues__queue_id__items_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/queues/{queue_id}/items/{turn_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove From Queue */
+        delete: operations["remove_from_queue_api_v1_endpoints__name__review_queues__queue_id__items__turn_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/queues/{queue_id}/assignees": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Assign Queue */
+        put: operations["assign_queue_api_v1_endpoints__name__review_queues__queue_id__assignees_put"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/review/queues/{queue_id}/results": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Queue Results */
+        get: operations["get_queue_results_api_v1_endpoints__name__review_queues__queue_id__results_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/endpoints/{name}/queues": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Assigned Queues */
+        get: operations["list_assigned_queues_api_v1_review_endpoints__name__queues_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/endpoints/{name}/queues/{queue_id}/join": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Join Queue
+         * @description Opening a queue's own link assigns it. The endpoint's link alone shows no one else's turns.
+         */
+        post: operations["join_queue_api_v1_review_endpoints__name__queues__queue_id__join_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/review/endpoints/{name}/queues/{queue_id}/items/{turn_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Get Queue Item */
+        get: operations["get_queue_item_api_v1_review_endpoints__name__queues__queue_id__items__turn_id__get"];
+        /** Answer Queue Item */
+        put: operations["answer_queue_item_api_v1_review_endpoints__name__queues__queue_id__items__turn_id__put"];
         post?: never;
         delete?: never;
         options?: never;
@@ -619,6 +1676,44 @@ export interface paths {
         /** Sql */
         post: operations["sql_api_v1_sql_post"];
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/channels": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List Channels */
+        get: operations["list_channels_api_v1_channels_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/endpoints/{name}/channels/teams": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Put Channel
+         * @description The bot is stored only once Microsoft has accepted its secret.
+         */
+        put: operations["put_channel_api_v1_endpoints__name__channels_teams_put"];
+        post?: never;
+        /** Delete Channel */
+        delete: operations["delete_channel_api_v1_endpoints__name__channels_teams_delete"];
         options?: never;
         head?: never;
         patch?: never;
@@ -922,6 +2017,42 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** Admission */
+        Admission: {
+            /** Name */
+            name: string;
+            /** Created At */
+            created_at: number;
+        };
+        /** AssessmentChange */
+        AssessmentChange: {
+            assessment: components["schemas"]["MlflowAssessment"];
+            /**
+             * Update Mask
+             * @default feedback
+             */
+            update_mask?: string;
+        };
+        /** AssignedItem */
+        AssignedItem: {
+            /** Turn Id */
+            turn_id: string;
+            /** Is Done */
+            is_done: boolean;
+        };
+        /** AssignedQueue */
+        AssignedQueue: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Instructions */
+            instructions: string;
+            /** Questions */
+            questions: components["schemas"]["Question"][];
+            /** Items */
+            items: components["schemas"]["AssignedItem"][];
+        };
         /** AuditEntry */
         AuditEntry: {
             /** Seq */
@@ -947,6 +2078,49 @@ export interface components {
         Batch: {
             /** Chunks */
             chunks: components["schemas"]["Chunk"][];
+        };
+        /** BotInfo */
+        BotInfo: {
+            /** Endpoint */
+            endpoint: string;
+            /** Path */
+            path: string;
+            /** App Id */
+            app_id: string;
+            /** Tenant */
+            tenant: string;
+            /** Channels */
+            channels: string[];
+            /** Custom Inputs */
+            custom_inputs: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /** BotRequest */
+        BotRequest: {
+            /**
+             * App Id
+             * Format: uuid
+             */
+            app_id: string;
+            /**
+             * Tenant
+             * Format: uuid
+             */
+            tenant: string;
+            /** Secret */
+            secret: string;
+            /**
+             * Channels
+             * @default [
+             *       "msteams"
+             *     ]
+             */
+            channels?: string[];
+            /** Custom Inputs */
+            custom_inputs?: {
+                [key: string]: unknown;
+            } | null;
         };
         /** ChartVersion */
         ChartVersion: {
@@ -1085,6 +2259,32 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /** Conversation */
+        Conversation: {
+            /** Id */
+            id: string;
+            /** Title */
+            title: string;
+            /** Updated At */
+            updated_at: number;
+        };
+        /** Copies */
+        Copies: {
+            /** Forward */
+            forward: string;
+            /**
+             * Found
+             * @description Traces and assessments that it may have sent.
+             */
+            found: number;
+            /**
+             * Waiting
+             * @description Those of any erasure that are still to be deleted there.
+             */
+            waiting: number;
+            /** Error */
+            error: string | null;
+        };
         /** DatabricksQuery */
         DatabricksQuery: {
             /** Columns */
@@ -1103,6 +2303,79 @@ export interface components {
             score_threshold?: number | null;
         } & {
             [key: string]: unknown;
+        };
+        /** DatasetExpectation */
+        DatasetExpectation: {
+            /**
+             * Expected Response
+             * @default []
+             */
+            expected_response?: string[];
+            /**
+             * Expected Facts
+             * @default []
+             */
+            expected_facts?: string[];
+        };
+        /** DatasetGrowth */
+        DatasetGrowth: {
+            /** Endpoint */
+            endpoint: string;
+            /** Name */
+            name: string;
+            /** Rows */
+            rows: number;
+            /** Creator */
+            creator: string;
+            /** Updated At */
+            updated_at: number;
+            /** Added */
+            added: number;
+            /** Replaced */
+            replaced: number;
+            /**
+             * Left Out
+             * @description Why, for each reviewed turn that cannot be replayed.
+             */
+            left_out: string[];
+        };
+        /** DatasetInfo */
+        DatasetInfo: {
+            /** Endpoint */
+            endpoint: string;
+            /** Name */
+            name: string;
+            /** Rows */
+            rows: number;
+            /** Creator */
+            creator: string;
+            /** Updated At */
+            updated_at: number;
+        };
+        /** DatasetRow */
+        DatasetRow: {
+            /** Place */
+            place: number;
+            /** Source Turn Id */
+            source_turn_id: string | null;
+            /** Case */
+            case: {
+                [key: string]: unknown;
+            };
+        };
+        /** DatasetTurns */
+        DatasetTurns: {
+            /**
+             * Turn Ids
+             * @default []
+             */
+            turn_ids?: string[];
+            /**
+             * Reviewed
+             * @description Also so many of the newest turns that people assessed.
+             * @default 0
+             */
+            reviewed?: number;
         };
         /** Deployment */
         Deployment: {
@@ -1136,10 +2409,396 @@ export interface components {
             };
             /** Versions */
             versions: components["schemas"]["VersionView"][];
+            /** Earlier Traffic */
+            earlier_traffic: {
+                [key: string]: number;
+            } | null;
             /** Creator */
             creator: string;
             /** Created At */
             created_at: number;
+        };
+        /** Entry */
+        Entry: {
+            /** Endpoint */
+            endpoint: string;
+            /** Secret */
+            secret: string;
+            /** Name */
+            name?: string | null;
+        };
+        /** ErasureReport */
+        ErasureReport: {
+            /** Dry Run */
+            dry_run: boolean;
+            /**
+             * Turns
+             * @description By endpoint.
+             */
+            turns: {
+                [key: string]: number;
+            };
+            /**
+             * Rows
+             * @description By table.
+             */
+            rows: {
+                [key: string]: number;
+            };
+            /** Mlflow */
+            mlflow: components["schemas"]["Copies"][];
+            /** Not Reached */
+            not_reached: string[];
+        };
+        /** ErasureRequest */
+        ErasureRequest: {
+            /** Principal */
+            principal?: string | null;
+            /**
+             * User Id
+             * @description The label that callers gave their turns.
+             */
+            user_id?: string | null;
+            /**
+             * Sent By
+             * @description Take `user_id` only as this principal sent it.
+             */
+            sent_by?: string | null;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
+            /**
+             * Rewrite
+             * @description Rewrite a SQLite file. Turns wait meanwhile.
+             * @default true
+             */
+            rewrite?: boolean;
+        };
+        /**
+         * EvaluationLine
+         * @description A row, with the beginnings of its texts.
+         */
+        EvaluationLine: {
+            /** Place */
+            place: number;
+            /** Question */
+            question: string;
+            /** Response */
+            response: string | null;
+            /** Status */
+            status: string;
+            /** Root Cause */
+            root_cause: string | null;
+            /** Rationale */
+            rationale: string;
+        };
+        /** EvaluationRequest */
+        EvaluationRequest: {
+            /**
+             * Judge
+             * @description `local`, or the name of a model on this server.
+             * @default local
+             */
+            judge?: string;
+            /**
+             * Metrics
+             * @description All, if left out.
+             */
+            metrics?: ("correctness" | "groundedness" | "relevance_to_query" | "safety" | "guideline_adherence" | "chunk_relevance" | "context_sufficiency" | "document_recall" | "citation_support" | "expected_tools")[] | null;
+            /**
+             * Guidelines
+             * @default []
+             */
+            guidelines?: string[];
+            /** Dataset */
+            dataset: string;
+            /**
+             * Version
+             * @description With none, rows are split as the endpoint's traffic is.
+             */
+            version?: string | null;
+        };
+        /** EvaluationResult */
+        EvaluationResult: {
+            /** Place */
+            place: number;
+            /** Row */
+            row: {
+                [key: string]: unknown;
+            };
+        };
+        /** EvaluationResults */
+        EvaluationResults: {
+            /** Results */
+            results: components["schemas"]["EvaluationResult"][];
+        };
+        /** EvaluationRun */
+        EvaluationRun: {
+            /** Number */
+            number: number;
+            /** Source */
+            source: string;
+            /** Version */
+            version: string | null;
+            /** Judge */
+            judge: string;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "arriving" | "waiting" | "running" | "done" | "stopped" | "failed";
+            /** Message */
+            message: string;
+            /** Total */
+            total: number;
+            /** Done */
+            done: number;
+            summary: components["schemas"]["EvaluationSummary"] | null;
+            /** Creator */
+            creator: string;
+            /** Created At */
+            created_at: number;
+        };
+        /** EvaluationSummary */
+        EvaluationSummary: {
+            /** Rows */
+            rows: number;
+            /** Judges */
+            judges: {
+                [key: string]: components["schemas"]["EvaluationTally"];
+            };
+            /** Root Causes */
+            root_causes: {
+                [key: string]: number;
+            };
+            /** Metrics */
+            metrics: {
+                [key: string]: number;
+            };
+        };
+        /** EvaluationTally */
+        EvaluationTally: {
+            /** Yes */
+            yes: number;
+            /** No */
+            no: number;
+            /** Measured */
+            measured: number;
+            /** Not Scored */
+            not_scored: number;
+            /** Errors */
+            errors: number;
+            /** Ran */
+            ran: boolean;
+            /** Value */
+            value: number | null;
+            /** Assured */
+            assured: number | null;
+        };
+        /** EvaluationUpload */
+        EvaluationUpload: {
+            /** Source */
+            source: string;
+            /** Version */
+            version?: string | null;
+            /** Judge */
+            judge: string;
+            /** Total */
+            total: number;
+        };
+        /** ExportPage */
+        ExportPage: {
+            /**
+             * End
+             * @description The next page's `after`.
+             */
+            end: number;
+            last: components["schemas"]["ExportedRow"] | null;
+            /** Columns */
+            columns: {
+                [key: string]: unknown[];
+            };
+        };
+        /** ExportPlan */
+        ExportPlan: {
+            /** Endpoint Id */
+            endpoint_id: string;
+            /** Tables */
+            tables: components["schemas"]["ExportedTable"][];
+        };
+        /** ExportedRow */
+        ExportedRow: {
+            /** Seq */
+            seq: number;
+            /** Checksum */
+            checksum: number;
+        };
+        /** ExportedTable */
+        ExportedTable: {
+            /** Table */
+            table: string;
+            /** View */
+            view: string;
+            /** Columns */
+            columns: {
+                [key: string]: string;
+            };
+            /**
+             * Until
+             * @description No row up to this `sequence_number` can still appear.
+             */
+            until: number;
+        };
+        /** FeedbackRecord */
+        FeedbackRecord: {
+            /** Request Id */
+            request_id: string;
+            /**
+             * @default {
+             *       "type": "human"
+             *     }
+             */
+            source?: components["schemas"]["RecordSource"];
+            /** Text Assessments */
+            text_assessments?: components["schemas"]["PartFeedback"][] | null;
+            /** Retrieval Assessments */
+            retrieval_assessments?: components["schemas"]["PartFeedback"][] | null;
+        };
+        /** FeedbackRecords */
+        FeedbackRecords: {
+            /** Dataframe Records */
+            dataframe_records: components["schemas"]["FeedbackRecord"][];
+        };
+        /** ForwardInfo */
+        ForwardInfo: {
+            /** Name */
+            name: string;
+            /** Kind */
+            kind: string;
+            /** Origin */
+            origin: string;
+            /** Header Names */
+            header_names: string[];
+            /** Endpoint */
+            endpoint: string | null;
+            /** Experiment */
+            experiment: string | null;
+            /** Traces Sent */
+            traces_sent: number;
+            /** Assessments Sent */
+            assessments_sent: number;
+            /**
+             * Waiting
+             * @description Turns and assessments that have not been tried yet.
+             */
+            waiting: number;
+            /**
+             * Lag Seconds
+             * @description The age of the oldest of those.
+             */
+            lag_seconds: number;
+            /**
+             * Rejected
+             * @description Rows that the other side rejected. They are tried again.
+             */
+            rejected: number;
+            /** Last Error */
+            last_error: string | null;
+            /** Last Error At */
+            last_error_at: number | null;
+        };
+        /** ForwardList */
+        ForwardList: {
+            /** Forwards */
+            forwards: components["schemas"]["ForwardInfo"][];
+        };
+        /** ForwardRequest */
+        ForwardRequest: {
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "mlflow" | "otlp";
+            /** Url */
+            url: string;
+            /** Key */
+            key?: string | null;
+            /**
+             * Headers
+             * @default {}
+             */
+            headers?: {
+                [key: string]: string;
+            };
+            /**
+             * Endpoint
+             * @description All endpoints if left out.
+             */
+            endpoint?: string | null;
+            /** Experiment */
+            experiment?: string | null;
+            /**
+             * History
+             * @description Also send the turns that are stored already.
+             * @default false
+             */
+            history?: boolean;
+        };
+        /** Gateway */
+        "Gateway-Input": {
+            /**
+             * Rate Limits
+             * @default []
+             */
+            rate_limits?: components["schemas"]["RateLimit"][];
+            /**
+             * @default {
+             *       "input": {
+             *         "invalid_keywords": [],
+             *         "masked_keywords": [],
+             *         "pii": {
+             *           "behavior": "NONE"
+             *         }
+             *       },
+             *       "output": {
+             *         "invalid_keywords": [],
+             *         "masked_keywords": [],
+             *         "pii": {
+             *           "behavior": "NONE"
+             *         }
+             *       }
+             *     }
+             */
+            guardrails?: components["schemas"]["Guardrails-Input"];
+        };
+        /** Gateway */
+        "Gateway-Output": {
+            /**
+             * Rate Limits
+             * @default []
+             */
+            rate_limits?: components["schemas"]["RateLimit"][];
+            /**
+             * @default {
+             *       "input": {
+             *         "invalid_keywords": [],
+             *         "masked_keywords": [],
+             *         "pii": {
+             *           "behavior": "NONE"
+             *         }
+             *       },
+             *       "output": {
+             *         "invalid_keywords": [],
+             *         "masked_keywords": [],
+             *         "pii": {
+             *           "behavior": "NONE"
+             *         }
+             *       }
+             *     }
+             */
+            guardrails?: components["schemas"]["Guardrails-Output"];
         };
         /** Grant */
         Grant: {
@@ -1156,6 +2815,94 @@ export interface components {
             members: string[];
             /** Created At */
             created_at: number;
+        };
+        /** Guardrail */
+        "Guardrail-Input": {
+            /**
+             * @default {
+             *       "behavior": "NONE"
+             *     }
+             */
+            pii?: components["schemas"]["PersonalData"];
+            /**
+             * Invalid Keywords
+             * @default []
+             */
+            invalid_keywords?: string[];
+            /**
+             * Masked Keywords
+             * @default []
+             */
+            masked_keywords?: string[];
+            /** Safety */
+            safety?: boolean | null;
+            /** Valid Topics */
+            valid_topics?: string[] | null;
+        };
+        /** Guardrail */
+        "Guardrail-Output": {
+            /**
+             * @default {
+             *       "behavior": "NONE"
+             *     }
+             */
+            pii?: components["schemas"]["PersonalData"];
+            /**
+             * Invalid Keywords
+             * @default []
+             */
+            invalid_keywords?: string[];
+            /**
+             * Masked Keywords
+             * @default []
+             */
+            masked_keywords?: string[];
+        };
+        /** Guardrails */
+        "Guardrails-Input": {
+            /**
+             * @default {
+             *       "pii": {
+             *         "behavior": "NONE"
+             *       },
+             *       "invalid_keywords": [],
+             *       "masked_keywords": []
+             *     }
+             */
+            input?: components["schemas"]["Guardrail-Input"];
+            /**
+             * @default {
+             *       "pii": {
+             *         "behavior": "NONE"
+             *       },
+             *       "invalid_keywords": [],
+             *       "masked_keywords": []
+             *     }
+             */
+            output?: components["schemas"]["Guardrail-Input"];
+        };
+        /** Guardrails */
+        "Guardrails-Output": {
+            /**
+             * @default {
+             *       "pii": {
+             *         "behavior": "NONE"
+             *       },
+             *       "invalid_keywords": [],
+             *       "masked_keywords": []
+             *     }
+             */
+            input?: components["schemas"]["Guardrail-Output"];
+            /**
+             * @default {
+             *       "pii": {
+             *         "behavior": "NONE"
+             *       },
+             *       "invalid_keywords": [],
+             *       "masked_keywords": []
+             *     }
+             */
+            output?: components["schemas"]["Guardrail-Output"];
         };
         /** HTTPValidationError */
         HTTPValidationError: {
@@ -1215,6 +2962,43 @@ export interface components {
              */
             text_column?: string | null;
         };
+        /** ItemResult */
+        ItemResult: {
+            /** Turn Id */
+            turn_id: string;
+            /** Question */
+            question: string;
+            /** Answers */
+            answers: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
+            /** Is Disputed */
+            is_disputed: boolean;
+        };
+        /**
+         * JudgeChange
+         * @description Over the rows that the judge scored in both runs. Higher counts as better.
+         */
+        JudgeChange: {
+            /** Judge */
+            judge: string;
+            /** Pairs */
+            pairs: number;
+            /** Before */
+            before: number;
+            /** After */
+            after: number;
+            /** Low */
+            low: number;
+            /** High */
+            high: number;
+            /** Better */
+            better: number;
+            /** Worse */
+            worse: number;
+        };
         /** Keys */
         Keys: {
             /** Keys */
@@ -1225,6 +3009,13 @@ export interface components {
          * @enum {string}
          */
         Kind: "user" | "group" | "guest" | "service" | "delegate";
+        /** Labelling */
+        Labelling: {
+            /** Metadata */
+            metadata?: {
+                [key: string]: string;
+            } | null;
+        };
         /**
          * Level
          * @enum {string}
@@ -1251,6 +3042,27 @@ export interface components {
             /** Lifetime Seconds */
             lifetime_seconds: number;
         };
+        /** ManagedQueue */
+        ManagedQueue: {
+            /** Id */
+            id: string;
+            /** Name */
+            name: string;
+            /** Url */
+            url: string | null;
+            /** Instructions */
+            instructions: string;
+            /** Questions */
+            questions: components["schemas"]["Question"][];
+            /** Assignees */
+            assignees: string[];
+            /** Turns */
+            turns: number;
+            /** Reviewed */
+            reviewed: number;
+            /** Created At */
+            created_at: number;
+        };
         /** Me */
         Me: {
             /** Name */
@@ -1261,11 +3073,169 @@ export interface components {
             /** Groups */
             groups: string[];
         };
+        /** MlflowAssessment */
+        MlflowAssessment: {
+            /** Assessment Name */
+            assessment_name?: string | null;
+            /**
+             * @default {
+             *       "source_type": "human"
+             *     }
+             */
+            source?: components["schemas"]["MlflowSource"];
+            feedback?: components["schemas"]["MlflowValue"] | null;
+            expectation?: components["schemas"]["MlflowValue"] | null;
+            /** Rationale */
+            rationale?: string | null;
+            /** Span Id */
+            span_id?: string | null;
+            /**
+             * Metadata
+             * @default {}
+             */
+            metadata?: {
+                [key: string]: string;
+            };
+        };
+        /** MlflowFailure */
+        MlflowFailure: {
+            /**
+             * Error Code
+             * @default ASSESSMENT_FAILED
+             */
+            error_code?: string;
+            /** Error Message */
+            error_message?: string | null;
+        };
+        /** MlflowSerialized */
+        MlflowSerialized: {
+            /** Value */
+            value: unknown;
+        };
+        /** MlflowSource */
+        MlflowSource: {
+            /** @default human */
+            source_type?: components["schemas"]["SourceType"];
+            /** Source Id */
+            source_id?: string | null;
+        };
+        /** MlflowValue */
+        MlflowValue: {
+            /** Value */
+            value?: unknown;
+            error?: components["schemas"]["MlflowFailure"] | null;
+            serialized_value?: components["schemas"]["MlflowSerialized"] | null;
+        };
+        /** ModelInfo */
+        ModelInfo: {
+            /** Name */
+            name: string;
+            /** Creator */
+            creator: string;
+            /** Created At */
+            created_at: number;
+            /** Model */
+            model: string | null;
+            /** Origin */
+            origin: string | null;
+            /** Header Names */
+            header_names: string[] | null;
+        };
+        /** ModelList */
+        ModelList: {
+            /** Models */
+            models: components["schemas"]["ModelInfo"][];
+        };
+        /** ModelRequest */
+        ModelRequest: {
+            /** Url */
+            url: string;
+            /** Key */
+            key?: string | null;
+            /**
+             * Headers
+             * @default {}
+             */
+            headers?: {
+                [key: string]: string;
+            };
+            /** Model */
+            model?: string | null;
+        };
+        /** MonitorInfo */
+        MonitorInfo: {
+            settings: components["schemas"]["Monitoring"];
+            /** Creator */
+            creator: string;
+            /** Judged */
+            judged: number;
+            /**
+             * Skipped
+             * @description Sampled turns that could not be read, or had waited for an hour.
+             */
+            skipped: number;
+            /** Last Error */
+            last_error: string | null;
+        };
+        /** MonitorState */
+        MonitorState: {
+            monitor: components["schemas"]["MonitorInfo"] | null;
+        };
+        /** Monitoring */
+        Monitoring: {
+            /**
+             * Judge
+             * @description `local`, or the name of a model on this server.
+             * @default local
+             */
+            judge?: string;
+            /**
+             * Metrics
+             * @description All, if left out.
+             */
+            metrics?: ("correctness" | "groundedness" | "relevance_to_query" | "safety" | "guideline_adherence" | "chunk_relevance" | "context_sufficiency" | "document_recall" | "citation_support" | "expected_tools")[] | null;
+            /**
+             * Guidelines
+             * @default []
+             */
+            guidelines?: string[];
+            /**
+             * Sample
+             * @description The share of answered turns that is judged.
+             * @default 0.1
+             */
+            sample?: number;
+        };
+        /** NamedRating */
+        NamedRating: {
+            /** Value */
+            value?: string | boolean | number | null;
+            /** Rationale */
+            rationale?: string | null;
+        };
+        /** NewConversation */
+        NewConversation: {
+            /** Metadata */
+            metadata?: {
+                [key: string]: string;
+            } | null;
+            /** Items */
+            items?: {
+                [key: string]: unknown;
+            }[] | null;
+        };
         /** NewGrant */
         NewGrant: {
             /** Principal */
             principal: string;
             level: components["schemas"]["Level"];
+        };
+        /** NewItems */
+        NewItems: {
+            /** Items */
+            items: {
+                [key: string]: unknown;
+            }[];
         };
         /** NewMembers */
         NewMembers: {
@@ -1287,6 +3257,64 @@ export interface components {
             created_at: number;
             /** Client Secret */
             client_secret: string;
+        };
+        /** NewQueue */
+        NewQueue: {
+            /**
+             * Turn Ids
+             * @default []
+             */
+            turn_ids?: string[];
+            /**
+             * Latest
+             * @default 0
+             */
+            latest?: number;
+            /** Name */
+            name: string;
+            /**
+             * Instructions
+             * @default
+             */
+            instructions?: string;
+            /**
+             * Questions
+             * @default [
+             *       {
+             *         "name": "answer_correct",
+             *         "title": "Is the answer correct?",
+             *         "kind": "pass_fail",
+             *         "is_required": true,
+             *         "options": [],
+             *         "minimum": 1,
+             *         "maximum": 5
+             *       },
+             *       {
+             *         "name": "expected_facts",
+             *         "title": "What must a good answer say?",
+             *         "kind": "facts",
+             *         "is_required": false,
+             *         "options": [],
+             *         "minimum": 1,
+             *         "maximum": 5
+             *       },
+             *       {
+             *         "name": "comment",
+             *         "title": "Anything else?",
+             *         "kind": "text",
+             *         "is_required": false,
+             *         "options": [],
+             *         "minimum": 1,
+             *         "maximum": 5
+             *       }
+             *     ]
+             */
+            questions?: components["schemas"]["Question"][];
+            /**
+             * Assignees
+             * @default []
+             */
+            assignees?: string[];
         };
         /** NewToken */
         NewToken: {
@@ -1329,6 +3357,261 @@ export interface components {
             /** Created At */
             created_at: number;
         };
+        /** OwnRatings */
+        OwnRatings: {
+            rating: components["schemas"]["Rating"];
+            /** History */
+            history: components["schemas"]["PastRating"][];
+            /** Sources */
+            sources: {
+                [key: string]: boolean;
+            };
+        };
+        /** PartFeedback */
+        PartFeedback: {
+            /** Ratings */
+            ratings?: {
+                [key: string]: components["schemas"]["NamedRating"];
+            } | null;
+            /** Free Text Comment */
+            free_text_comment?: string | null;
+            /** Suggested Output */
+            suggested_output?: string | null;
+            /** Position */
+            position?: number | null;
+            /** Step Id */
+            step_id?: string | null;
+        };
+        /** PastRating */
+        PastRating: {
+            /** Value */
+            value: ("positive" | "negative" | "i_dont_know") | null;
+            /**
+             * Reasons
+             * @default []
+             */
+            reasons?: string[];
+            /**
+             * Comment
+             * @default
+             */
+            comment?: string;
+            /**
+             * Corrected Answer
+             * @default
+             */
+            corrected_answer?: string;
+            /** Created At */
+            created_at: number;
+        };
+        /** PersonalData */
+        PersonalData: {
+            /**
+             * Behavior
+             * @default NONE
+             * @enum {string}
+             */
+            behavior?: "NONE" | "BLOCK" | "MASK";
+        };
+        /** Question */
+        Question: {
+            /** Name */
+            name: string;
+            /** Title */
+            title: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "pass_fail" | "choice" | "number" | "text" | "facts";
+            /**
+             * Is Required
+             * @default true
+             */
+            is_required?: boolean;
+            /**
+             * Options
+             * @default []
+             */
+            options?: string[];
+            /**
+             * Minimum
+             * @default 1
+             */
+            minimum?: number;
+            /**
+             * Maximum
+             * @default 5
+             */
+            maximum?: number;
+        };
+        /** QuestionResult */
+        QuestionResult: {
+            question: components["schemas"]["Question"];
+            /** Answers */
+            answers: number;
+            /** Counts */
+            counts: {
+                [key: string]: number;
+            };
+            /** Mean */
+            mean: number | null;
+            /** Agreement */
+            agreement: number | null;
+            /** Alpha */
+            alpha: number | null;
+        };
+        /** QueueAnswers */
+        QueueAnswers: {
+            /** Answers */
+            answers: {
+                [key: string]: unknown;
+            };
+        };
+        /** QueueAssignees */
+        QueueAssignees: {
+            /** Assignees */
+            assignees: string[];
+        };
+        /** QueueInvitation */
+        QueueInvitation: {
+            /** Secret */
+            secret: string;
+            /** Invitation */
+            invitation: string;
+        };
+        /** QueueItem */
+        QueueItem: {
+            /** Answers */
+            answers: {
+                [key: string]: unknown;
+            };
+            /** Earlier */
+            earlier: components["schemas"]["Said"][];
+            turn: components["schemas"]["ReviewedTurn"];
+        };
+        /** QueueResults */
+        QueueResults: {
+            /** Questions */
+            questions: components["schemas"]["QuestionResult"][];
+            /** Progress */
+            progress: {
+                [key: string]: number;
+            };
+            /** Items */
+            items: components["schemas"]["ItemResult"][];
+        };
+        /** QueueTurns */
+        QueueTurns: {
+            /**
+             * Turn Ids
+             * @default []
+             */
+            turn_ids?: string[];
+            /**
+             * Latest
+             * @default 0
+             */
+            latest?: number;
+        };
+        /** RateLimit */
+        RateLimit: {
+            /**
+             * Key
+             * @default endpoint
+             * @enum {string}
+             */
+            key?: "endpoint" | "user" | "user_group" | "service_principal";
+            /** Principal */
+            principal?: string | null;
+            /** Calls */
+            calls?: number | null;
+            /** Tokens */
+            tokens?: number | null;
+            /**
+             * Renewal Period
+             * @default minute
+             * @constant
+             */
+            renewal_period?: "minute";
+        };
+        /** RatedCase */
+        RatedCase: {
+            /** Turn Id */
+            turn_id: string;
+            /** Case */
+            case: {
+                [key: string]: unknown;
+            };
+            /**
+             * Ratings
+             * @description Each reviewer, and what they said.
+             */
+            ratings: [
+                string,
+                unknown
+            ][];
+        };
+        /**
+         * Rating
+         * @description With nothing in it, it takes the earlier rating back.
+         */
+        Rating: {
+            /** Value */
+            value: ("positive" | "negative" | "i_dont_know") | null;
+            /**
+             * Reasons
+             * @default []
+             */
+            reasons?: string[];
+            /**
+             * Comment
+             * @default
+             */
+            comment?: string;
+            /**
+             * Corrected Answer
+             * @default
+             */
+            corrected_answer?: string;
+        };
+        /** RecentRating */
+        RecentRating: {
+            /** Turn Id */
+            turn_id: string;
+            /** Question */
+            question: string | null;
+            /** Source Id */
+            source_id: string;
+            /** Source Label */
+            source_label: string | null;
+            /** Rating */
+            rating: string;
+            /** Reasons */
+            reasons: string[];
+            /** Comment */
+            comment: string | null;
+            /** Corrected Answer */
+            corrected_answer: string | null;
+            /** Created At */
+            created_at: number;
+        };
+        /** RecentRatings */
+        RecentRatings: {
+            /** Positive */
+            positive: number;
+            /** Negative */
+            negative: number;
+            /** Latest */
+            latest: components["schemas"]["RecentRating"][];
+        };
+        /** RecordSource */
+        RecordSource: {
+            /** Id */
+            id?: string | null;
+            /** @default human */
+            type?: components["schemas"]["SourceType"];
+        };
         /** RefusedCalls */
         RefusedCalls: {
             /** Hour */
@@ -1353,12 +3636,166 @@ export interface components {
             /** Rows */
             rows: unknown[][];
         };
+        /** Retention */
+        Retention: {
+            /** Days */
+            days: number | null;
+            /**
+             * Expired
+             * @description Stored turns that are older, which the next sweep deletes.
+             */
+            expired: number;
+        };
+        /** RetentionRequest */
+        RetentionRequest: {
+            /**
+             * Days
+             * @description With null, everything is kept.
+             */
+            days: number | null;
+            /**
+             * Dry Run
+             * @default false
+             */
+            dry_run?: boolean;
+        };
+        /** ReviewContext */
+        ReviewContext: {
+            /** Conversation Id */
+            conversation_id: string;
+        };
+        /** ReviewHome */
+        ReviewHome: {
+            /** Reviewer */
+            reviewer: string;
+            /** Instructions */
+            instructions: string;
+            /** Conversations */
+            conversations: components["schemas"]["Conversation"][];
+        };
+        /**
+         * ReviewMessage
+         * @description A Responses request, of which only the last message and the conversation's id are read.
+         */
+        ReviewMessage: {
+            /** Input */
+            input: components["schemas"]["ReviewersWords"][];
+            context: components["schemas"]["ReviewContext"];
+        };
+        /** ReviewOverview */
+        ReviewOverview: {
+            /** Url */
+            url: string | null;
+            /** Link Expires At */
+            link_expires_at: number | null;
+            /** Has Expired */
+            has_expired: boolean;
+            /** Needs Sign In */
+            needs_sign_in: boolean;
+            /** Instructions */
+            instructions: string;
+            /** Custom Inputs */
+            custom_inputs: {
+                [key: string]: unknown;
+            } | null;
+            /** Guests */
+            guests: components["schemas"]["Admission"][];
+        };
+        /**
+         * ReviewSettings
+         * @description Only the fields that are sent change.
+         */
+        ReviewSettings: {
+            /**
+             * Instructions
+             * @default
+             */
+            instructions?: string;
+            /** Link Expires At */
+            link_expires_at?: number | null;
+            /** Custom Inputs */
+            custom_inputs?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /** ReviewedTurn */
+        ReviewedTurn: {
+            /** Id */
+            id: string;
+            /** Started At */
+            started_at: number;
+            /** Question */
+            question: string;
+            /** Output */
+            output: {
+                [key: string]: unknown;
+            }[];
+            /** Sources */
+            sources: components["schemas"]["Source"][];
+            /** Charted */
+            charted: {
+                [key: string]: unknown;
+            };
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "done" | "stopped" | "failed";
+            own: components["schemas"]["OwnRatings"];
+        };
+        /** ReviewersWords */
+        ReviewersWords: {
+            /**
+             * Role
+             * @constant
+             */
+            role: "user";
+            /** Content */
+            content: string;
+        };
+        /** RowChange */
+        RowChange: {
+            /** Before Place */
+            before_place: number;
+            /** After Place */
+            after_place: number;
+            /** Question */
+            question: string;
+            /** Before Response */
+            before_response: string | null;
+            /** After Response */
+            after_response: string | null;
+            /** Better */
+            better: string[];
+            /** Worse */
+            worse: string[];
+        };
         /** Rows */
         Rows: {
             /** Columns */
             columns: string[];
             /** Rows */
             rows: unknown[][];
+        };
+        /** RunComparison */
+        RunComparison: {
+            /** Paired */
+            paired: number;
+            /** Only Before */
+            only_before: number;
+            /** Only After */
+            only_after: number;
+            /** Judges */
+            judges: components["schemas"]["JudgeChange"][];
+            /** Rows */
+            rows: components["schemas"]["RowChange"][];
+        };
+        /** Said */
+        Said: {
+            /** Role */
+            role: string;
+            /** Text */
+            text: string;
         };
         /** ScoreCharts */
         ScoreCharts: {
@@ -1408,6 +3845,27 @@ export interface components {
             /** Oidc Url */
             oidc_url: string | null;
         };
+        /** Source */
+        Source: {
+            /** Uri */
+            uri: string;
+            /** Title */
+            title: string;
+            /** Text */
+            text: string;
+            /** Step Id */
+            step_id?: string | null;
+        };
+        /** SourceMark */
+        SourceMark: {
+            /** Is Relevant */
+            is_relevant: boolean | null;
+        };
+        /**
+         * SourceType
+         * @enum {string}
+         */
+        SourceType: "human" | "llm_judge" | "code";
         /** Split */
         Split: {
             /** Shares */
@@ -1480,6 +3938,13 @@ export interface components {
             response: string;
             /** Trace */
             trace: string | null;
+            /**
+             * Output
+             * @description The response as Responses items, whatever its format.
+             */
+            output: {
+                [key: string]: unknown;
+            }[];
         };
         /** Token */
         Token: {
@@ -1764,6 +4229,10 @@ export interface components {
             example?: {
                 [key: string]: unknown;
             } | null;
+            /** Upstream */
+            upstream?: {
+                [key: string]: unknown;
+            } | null;
         };
         /** VersionTraffic */
         VersionTraffic: {
@@ -1797,12 +4266,30 @@ export interface components {
             model_name: string | null;
             /** Model Version */
             model_version: string | null;
+            /** Example */
+            example: {
+                [key: string]: unknown;
+            } | null;
             /** Query Endpoint */
             query_endpoint: string;
             /** Creator */
             creator: string;
             /** Created At */
             created_at: number;
+        };
+        /** Welcome */
+        Welcome: {
+            /** Needs Sign In */
+            needs_sign_in: boolean;
+            /**
+             * Instructions
+             * @default
+             */
+            instructions?: string;
+            /** Reviewer */
+            reviewer?: string | null;
+            /** Token */
+            token?: string | null;
         };
         /** Query */
         roadstead__resources__search__messages__Query: {
@@ -2314,6 +4801,521 @@ export interface operations {
             };
         };
     };
+    create_conversation_v1_conversations_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewConversation"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_conversation_v1_conversations__conversation_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    update_conversation_v1_conversations__conversation_id__post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Labelling"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_conversation_v1_conversations__conversation_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_items_v1_conversations__conversation_id__items_get: {
+        parameters: {
+            query?: {
+                after?: string | null;
+                limit?: number;
+                order?: "asc" | "desc";
+            };
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    add_items_v1_conversations__conversation_id__items_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewItems"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_item_v1_conversations__conversation_id__items__item_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                item_id: string;
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_item_v1_conversations__conversation_id__items__item_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                item_id: string;
+                conversation_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_datasets_api_v1_datasets_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DatasetInfo"][];
+                };
+            };
+        };
+    };
+    add_turns_to_dataset_api_v1_endpoints__name__datasets__dataset__turns_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                dataset: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DatasetTurns"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DatasetGrowth"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    add_file_to_dataset_api_v1_endpoints__name__datasets__dataset__file_post: {
+        parameters: {
+            query: {
+                /** @description Its ending gives the format. */
+                filename: string;
+            };
+            header?: never;
+            path: {
+                dataset: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DatasetGrowth"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_dataset_rows_api_v1_endpoints__name__datasets__dataset__rows_get: {
+        parameters: {
+            query?: {
+                /** @description The last `place` of the page before. */
+                after?: number;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                dataset: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DatasetRow"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    set_dataset_expectation_api_v1_endpoints__name__datasets__dataset__rows__place__expected_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                dataset: string;
+                place: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DatasetExpectation"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_dataset_row_api_v1_endpoints__name__datasets__dataset__rows__place__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                dataset: string;
+                place: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_dataset_api_v1_endpoints__name__datasets__dataset__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                dataset: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
     list_endpoints_api_v1_endpoints_get: {
         parameters: {
             query?: never;
@@ -2622,6 +5624,815 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["EndpointView"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_evaluations_api_v1_endpoints__name__evaluations_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationRun"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    start_evaluation_api_v1_endpoints__name__evaluations_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EvaluationRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationRun"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    upload_evaluation_api_v1_endpoints__name__evaluations_uploads_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EvaluationUpload"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationRun"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_evaluation_results_api_v1_endpoints__name__evaluations__number__results_get: {
+        parameters: {
+            query?: {
+                /** @description The last `place` of the page before. */
+                after?: number;
+            };
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationResult"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    add_evaluation_results_api_v1_endpoints__name__evaluations__number__results_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["EvaluationResults"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationRun"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_evaluation_api_v1_endpoints__name__evaluations__number__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationRun"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_evaluation_api_v1_endpoints__name__evaluations__number__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    stop_evaluation_api_v1_endpoints__name__evaluations__number__stop_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationRun"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_evaluation_lines_api_v1_endpoints__name__evaluations__number__lines_get: {
+        parameters: {
+            query?: {
+                /** @description The last `place` of the page before. */
+                after?: number;
+                limit?: number;
+                passed?: boolean | null;
+                root_cause?: string | null;
+            };
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationLine"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_evaluation_result_api_v1_endpoints__name__evaluations__number__results__place__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+                place: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EvaluationResult"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    compare_evaluations_api_v1_endpoints__name__evaluations__number__against__before__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                number: number;
+                before: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RunComparison"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    download_evaluation_api_v1_endpoints__name__evaluations__number__file_get: {
+        parameters: {
+            query?: {
+                format?: "html" | "csv" | "xlsx" | "jsonl";
+            };
+            header?: never;
+            path: {
+                number: number;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    plan_export_api_v1_endpoints__name__export_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExportPlan"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    export_page_api_v1_endpoints__name__export__table__get: {
+        parameters: {
+            query: {
+                endpoint_id: string;
+                after?: number;
+                /** @description From the plan. Past it, rows may be missed. */
+                until: number;
+                /** @description Of the row `after`, as the page that held it said. */
+                checksum?: number | null;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                table: "payload" | "request_logs" | "assessment_logs";
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExportPage"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    send_feedback_serving_endpoints__name__served_models_feedback_invocations_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["FeedbackRecords"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    create_assessment_api_3_0_mlflow_traces__trace_id__assessments_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trace_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AssessmentChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_assessment_api_3_0_mlflow_traces__trace_id__assessments__assessment_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trace_id: string;
+                assessment_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_assessment_api_3_0_mlflow_traces__trace_id__assessments__assessment_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trace_id: string;
+                assessment_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    update_assessment_api_3_0_mlflow_traces__trace_id__assessments__assessment_id__patch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                trace_id: string;
+                assessment_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AssessmentChange"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_forwards_api_v1_forwards_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForwardList"];
+                };
+            };
+        };
+    };
+    put_forward_api_v1_forwards__name__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ForwardRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForwardInfo"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    remove_forward_api_v1_forwards__name__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ForwardInfo"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_gateway_api_v1_endpoints__name__gateway_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Gateway-Output"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    set_gateway_api_v1_endpoints__name__gateway_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Gateway-Input"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Gateway-Output"];
                 };
             };
             /** @description Validation Error */
@@ -2967,6 +6778,81 @@ export interface operations {
             };
         };
     };
+    metrics_metrics_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+        };
+    };
+    list_model_services_api_v1_models_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelList"];
+                };
+            };
+        };
+    };
+    put_model_api_v1_models__name__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ModelRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ModelInfo"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
     list_models_v1_models_get: {
         parameters: {
             query?: never;
@@ -3009,6 +6895,1172 @@ export interface operations {
                     "application/json": {
                         [key: string]: unknown;
                     };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_monitor_api_v1_endpoints__name__monitor_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MonitorState"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    set_monitor_api_v1_endpoints__name__monitor_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Monitoring"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MonitorState"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    stop_monitor_api_v1_endpoints__name__monitor_delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MonitorState"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_rated_cases_api_v1_endpoints__name__rated_cases_get: {
+        parameters: {
+            query?: {
+                question?: string | null;
+                before?: string | null;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RatedCase"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_response_v1_responses__response_id__get: {
+        parameters: {
+            query?: {
+                stream?: boolean;
+                starting_after?: number;
+            };
+            header?: never;
+            path: {
+                response_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_response_v1_responses__response_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                response_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_input_items_v1_responses__response_id__input_items_get: {
+        parameters: {
+            query?: {
+                after?: string | null;
+                limit?: number;
+                order?: "asc" | "desc";
+            };
+            header?: never;
+            path: {
+                response_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    cancel_response_v1_responses__response_id__cancel_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                response_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_retention_api_v1_endpoints__name__retention_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Retention"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    set_retention_api_v1_endpoints__name__retention_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RetentionRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Retention"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    erase_api_v1_erasures_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ErasureRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErasureReport"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    enter_review_api_v1_review_enter_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Entry"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Welcome"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_review_home_api_v1_review_endpoints__name__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewHome"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_review_conversation_api_v1_review_endpoints__name__conversations__conversation_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewedTurn"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    chat_in_review_api_v1_review_endpoints__name__chat_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ReviewMessage"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": unknown;
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_reviewed_turn_api_v1_review_turns__turn_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                turn_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewedTurn"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_rating_api_v1_review_turns__turn_id__rating_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                turn_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnRatings"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    rate_answer_api_v1_review_turns__turn_id__rating_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                turn_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Rating"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnRatings"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    rate_source_api_v1_review_turns__turn_id__sources__position__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                turn_id: string;
+                position: number;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SourceMark"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnRatings"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_review_api_v1_endpoints__name__review_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewOverview"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    change_review_api_v1_endpoints__name__review_patch: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ReviewSettings"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewOverview"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    replace_review_link_api_v1_endpoints__name__review_link_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewOverview"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    revoke_review_link_api_v1_endpoints__name__review_link_delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReviewOverview"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_recent_ratings_api_v1_endpoints__name__review_ratings_get: {
+        parameters: {
+            query?: {
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RecentRatings"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_queues_api_v1_endpoints__name__review_queues_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ManagedQueue"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    create_queue_api_v1_endpoints__name__review_queues_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewQueue"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ManagedQueue"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_queue_api_v1_endpoints__name__review_queues__queue_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ManagedQueue"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    add_to_queue_api_v1_endpoints__name__review_queues__queue_id__items_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QueueTurns"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ManagedQueue"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    remove_from_queue_api_v1_endpoints__name__review_queues__queue_id__items__turn_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                turn_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ManagedQueue"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    assign_queue_api_v1_endpoints__name__review_queues__queue_id__assignees_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QueueAssignees"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ManagedQueue"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_queue_results_api_v1_endpoints__name__review_queues__queue_id__results_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QueueResults"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_assigned_queues_api_v1_review_endpoints__name__queues_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AssignedQueue"][];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    join_queue_api_v1_review_endpoints__name__queues__queue_id__join_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QueueInvitation"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AssignedQueue"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    get_queue_item_api_v1_review_endpoints__name__queues__queue_id__items__turn_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                turn_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QueueItem"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    answer_queue_item_api_v1_review_endpoints__name__queues__queue_id__items__turn_id__put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                queue_id: string;
+                turn_id: string;
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QueueAnswers"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AssignedQueue"];
                 };
             };
             /** @description Validation Error */
@@ -3155,6 +8207,94 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Rows"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    list_channels_api_v1_channels_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BotInfo"][];
+                };
+            };
+        };
+    };
+    put_channel_api_v1_endpoints__name__channels_teams_put: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BotRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BotInfo"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
+    delete_channel_api_v1_endpoints__name__channels_teams_delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
                 };
             };
             /** @description Validation Error */
@@ -3347,6 +8487,8 @@ export interface operations {
                 user?: string | null;
                 rating?: ("positive" | "negative") | null;
                 origin?: string | null;
+                /** @description List rehearsals and evaluations too. */
+                include_tests?: boolean;
                 conversation?: string | null;
                 client_request_id?: string | null;
                 /** @description Milliseconds since 1970. */

@@ -1,1 +1,0 @@
-import{E as e,i as t}from"./mount-D_z0dlaQ.js";var n=e();function r(){return n.jsx(t,{title:`Nothing here yet`})}export{r as DashboardPage};

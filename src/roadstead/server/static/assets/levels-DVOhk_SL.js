@@ -1,0 +1,1 @@
+var e={CAN_VIEW:`Can view`,CAN_QUERY:`Can query`,CAN_REVIEW:`Can review`,CAN_MANAGE:`Can manage`};export{e as t};

@@ -1,1 +1,0 @@
-import{E as e,i as n,t}from"./mount-D_z0dlaQ.js";var r=e();t(`/review`,r.jsx(n,{title:`Nothing here yet`}));
