@@ -173,7 +173,7 @@ def test_bad_urls_are_explained(url, words):
 
 def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with pytest.raises(RoadsteadError, match=r"roadstead\[postgres\]"):
+    with pytest.raises(RoadsteadError, match="the `postgres` extra"):
         Database("postgres://user@127.0.0.1/a")
 
 
