@@ -17,12 +17,12 @@ def test_every_turn_sent_to_roadstead_is_answered_and_found_in_the_database():
 
 
 def test_a_peer_is_compared_at_its_best_on_each_figure():
-    runs = [("roadstead", None, 2, 380), ("agent-server", 1, 20, 25), ("agent-server", 2, 30, 40)]
+    runs = [("roadstead", None, 1.25, 380), ("agent-server", 1, 20, 25), ("agent-server", 2, 30, 40)]
     cpu, rate = comparisons(
         [
             {"server": name, "workers": n, "measure": "reply", "figures": {"cpu_ms": ms, "turns_per_s": rate}}
             for name, n, ms, rate in runs
         ]
     )
-    assert (cpu["best"]["agent-server"]["workers"], cpu["ratio"], cpu["met"]) == (1, 10, True)
+    assert (cpu["best"]["agent-server"]["workers"], cpu["ratio"], cpu["met"]) == (1, 16, True)
     assert (rate["best"]["agent-server"]["workers"], rate["ratio"], rate["met"]) == (2, 9.5, False)
