@@ -1,4 +1,4 @@
-"""The terminal's side of an evaluation: the flags, the user's code and progress."""
+"""The terminal's side of an evaluation: the user's code and progress."""
 
 import contextlib
 import runpy
@@ -10,39 +10,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from roadstead.cli.verdicts import listed
 from roadstead.core.errors import bad_request
-from roadstead.core.items import Json, without_nulls
 from roadstead.evaluation.engine import OnRow
 from roadstead.evaluation.results import Row
 from roadstead.evaluation.values import describe
-
-
-def judge_options(
-    judge: str | None,
-    judge_url: str | None,
-    metrics: str | None,
-    guidelines: list[str] | None,
-    prompts: list[str] | None,
-    scorers: list[str] | None,
-) -> Json:
-    """Fields of `Options`, from the flags that every command which judges has."""
-    given = {
-        "judge": judge,
-        "judge_url": judge_url,
-        "metrics": listed(metrics),
-        "global_guidelines": guidelines,
-        "prompts": dict(map(_named_prompt, prompts or ())),
-        "scorers": [load_object(place) for place in scorers or ()],
-    }
-    return without_nulls(given)
-
-
-def _named_prompt(assignment: str) -> tuple[str, str]:
-    name, _, question = assignment.partition("=")
-    if not question.strip():
-        raise bad_request('--prompt takes NAME=QUESTION, such as "polite=Is the response polite?".')
-    return name.strip(), question
 
 
 def load_object(place: str) -> Any:

@@ -17,10 +17,6 @@ _EXAMPLES = 5
 _CHANGES = 20
 
 
-def listed(names: str | None) -> list[str] | None:
-    return None if names is None else names.replace(",", " ").split()
-
-
 def print_comparison(compared: RunComparison, judge_before: str, judge_after: str) -> None:
     print(
         f"Rows in both runs: {compared.paired}. "

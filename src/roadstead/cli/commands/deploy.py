@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import App
 
+from roadstead.cli.judge_flags import DEFAULT_JUDGES, JudgeFlags
 from roadstead.cli.output import print_json, printable
 from roadstead.core.errors import bad_request
 
@@ -39,12 +40,7 @@ def deploy(
     example: Path | None = None,
     gate: str | None = None,
     min: list[str] | None = None,
-    judge: str | None = None,
-    judge_url: str | None = None,
-    metrics: str | None = None,
-    guideline: list[str] | None = None,
-    prompt: list[str] | None = None,
-    scorer: list[str] | None = None,
+    judges: JudgeFlags = DEFAULT_JUDGES,
     json: bool = False,
 ) -> None:
     """Upload an agent as a new version, which takes traffic once it is ready.
@@ -66,21 +62,14 @@ def deploy(
         gate: A dataset or an evaluation file. The version is evaluated at no traffic, and gets its traffic only
             if it passes. If it does not, the exit status is 1.
         min: JUDGE=VALUE that the gate needs; by default overall=0.9. May be repeated.
-        judge: For the gate: `local` (the default), or the name of a model on the server or at --judge-url.
-        judge_url: For the gate: an OpenAI-compatible base URL.
-        metrics: For the gate: the built-in judges to run, with commas between.
-        guideline: For the gate: a rule that every response must follow. May be repeated.
-        prompt: For the gate: NAME=QUESTION adds a yes-or-no judge. May be repeated.
-        scorer: For the gate: FILE.py:NAME adds a function or an MLflow scorer. May be repeated.
         json: Print the endpoint as JSON.
     """
     from roadstead import deploying
     from roadstead.client import Client
 
-    judging = (judge, judge_url, metrics, guideline, prompt, scorer)
-    if gate is None and any((min, *judging)):
+    if gate is None and (min or judges != DEFAULT_JUDGES):
         raise bad_request("--min and the judges' options belong to a gate. Name its dataset with --gate.")
-    test = None if gate is None else _gate(gate, min or [], judging)
+    test = None if gate is None else _gate(gate, min or [], judges)
     deploy_it = functools.partial(
         deploying.deploy,
         Client(),
@@ -109,12 +98,12 @@ def deploy(
     print(f"  Talk to it:  roadstead chat {endpoint['name']}")
 
 
-def _gate(data: str, minimums: list[str], judging: tuple[Any, ...]) -> "Gate":
+def _gate(data: str, minimums: list[str], judges: JudgeFlags) -> "Gate":
     from roadstead.cli import evaluating
     from roadstead.evaluation.gate import Gate
     from roadstead.evaluation.summary import parse_minimums
 
-    return Gate(data, parse_minimums(minimums), evaluating.judge_options(*judging), evaluating.progress)
+    return Gate(data, parse_minimums(minimums), judges.options(), evaluating.progress)
 
 
 def _through(gate: "Gate", deploy_it: Callable[[], Any], as_json: bool) -> tuple[Any, dict[str, Any]]:

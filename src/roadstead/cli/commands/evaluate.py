@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cyclopts import App
 
+from roadstead.cli.judge_flags import DEFAULT_JUDGES, JudgeFlags
 from roadstead.cli.output import print_json
 from roadstead.core.errors import bad_request
 
@@ -20,12 +21,7 @@ def evaluate(
     endpoint: str | None = None,
     endpoint_version: str | None = None,
     model: str | None = None,
-    judge: str | None = None,
-    judge_url: str | None = None,
-    metrics: str | None = None,
-    guideline: list[str] | None = None,
-    prompt: list[str] | None = None,
-    scorer: list[str] | None = None,
+    judges: JudgeFlags = DEFAULT_JUDGES,
     min: list[str] | None = None,
     out: Path | None = None,
     concurrency: int | None = None,
@@ -41,12 +37,6 @@ def evaluate(
         endpoint: Ask this served endpoint.
         endpoint_version: Ask this version of it, by name or number, whatever its traffic.
         model: Ask this logged model (a folder or an MLflow URI), or the function FILE.py:NAME, in this process.
-        judge: `local` (the default), or the name of a model on the server or at --judge-url.
-        judge_url: An OpenAI-compatible base URL. Its key is read from ROADSTEAD_JUDGE_KEY.
-        metrics: The built-in judges to run, with commas between. By default, all that have their inputs.
-        guideline: A rule that every response must follow. May be repeated.
-        prompt: NAME=QUESTION adds a judge that asks the model this, for a yes or no. May be repeated.
-        scorer: FILE.py:NAME adds a function or an MLflow scorer. May be repeated.
         min: JUDGE=VALUE, such as correctness=0.9 or overall=0.8. Below it the exit status is 1. May be repeated.
         out: Write every row's results to this .html, .jsonl, .json, .csv or .xlsx file.
         concurrency: The most calls to the judge at once (64).
@@ -70,9 +60,7 @@ def evaluate(
             raise bad_request("--out would overwrite the evaluation set. Name another file.")
     with evaluating.progress(len(chosen.cases)) as on_row:
         pace = {"concurrency": concurrency, "agent_concurrency": agent_concurrency, "cache": not no_cache}
-        options = evaluating.judge_options(
-            judge, judge_url, metrics, guideline, prompt, scorer
-        ) | without_nulls(pace)
+        options = judges.options() | without_nulls(pace)
         minimums = parse_minimums(min or ())
         check_minimums(minimums, options)
         agent = evaluating.load_object(model) if model and ".py:" in model else model

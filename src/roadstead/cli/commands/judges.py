@@ -2,6 +2,7 @@
 
 from cyclopts import App
 
+from roadstead.cli.judge_flags import DEFAULT_JUDGES, JudgeFlags
 from roadstead.cli.output import print_json
 from roadstead.core.errors import bad_request
 
@@ -18,12 +19,7 @@ def calibrate(
     *,
     label: str | None = None,
     latest: int = 500,
-    judge: str | None = None,
-    judge_url: str | None = None,
-    metrics: str | None = None,
-    guideline: list[str] | None = None,
-    prompt: list[str] | None = None,
-    scorer: list[str] | None = None,
+    judges: JudgeFlags = DEFAULT_JUDGES,
     json: bool = False,
 ) -> None:
     """Measure how well judges agree with your reviewers: kappa and balanced accuracy, with 95% intervals.
@@ -33,12 +29,6 @@ def calibrate(
         label: For an endpoint, a queue's pass-or-fail question to use in place of the ratings. For a file, the
             column of yes and no (`label`).
         latest: How many of an endpoint's rated turns to judge, newest first.
-        judge: `local` (the default), or the name of a model on the server or at --judge-url.
-        judge_url: An OpenAI-compatible base URL. Its key is read from ROADSTEAD_JUDGE_KEY.
-        metrics: The built-in judges to run, with commas between. By default, all that have their inputs.
-        guideline: A rule that every response must follow. May be repeated.
-        prompt: NAME=QUESTION adds a judge that asks the model this, for a yes or no. May be repeated.
-        scorer: FILE.py:NAME adds a function or an MLflow scorer. May be repeated.
         json: Print JSON.
     """
     import dataclasses
@@ -58,7 +48,7 @@ def calibrate(
     else:
         labelled = calibration.from_reviewers(Client(), source, label, latest)
     with evaluating.progress(len(labelled)) as on_row:
-        options = Options(**evaluating.judge_options(judge, judge_url, metrics, guideline, prompt, scorer))
+        options = Options(**judges.options())
         rows = engine.run([one.case for one in labelled], None, options, on_row)
     report = calibration.calibrate(labelled, rows)
     if json:

@@ -4,6 +4,7 @@ from typing import Any
 
 from cyclopts import App
 
+from roadstead.cli.judge_flags import listed
 from roadstead.cli.output import print_json, printable
 
 
@@ -34,8 +35,6 @@ def start(
         guideline: A rule that every response must follow. May be repeated.
         json: Print JSON.
     """
-    from roadstead.cli.verdicts import listed
-
     settings = {"sample": sample, "judge": judge, "metrics": listed(metrics), "guidelines": guideline or []}
     _show("PUT", endpoint, settings, json)
 
