@@ -12,13 +12,14 @@ from sqlalchemy import Connection
 
 from roadstead.core.errors import RoadsteadError
 from roadstead.outbound.otlp import Collector
-from roadstead.outbound.remote import Address, OutageError, RejectedError, Remote
+from roadstead.outbound.remote import OutageError, RejectedError, Remote
 from roadstead.outbound.tracking import TrackingServer
 from roadstead.store import feeds, forwards
 from roadstead.store.database import Database, first_line
 from roadstead.store.feeds import Feed
 from roadstead.store.forwards import Change, Forward, StoredTrace
 from roadstead.store.leases import Lease, LeaseLostError
+from roadstead.store.upstream import Upstream
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ class Outcome:
 
 
 class Forwarder:
-    def __init__(self, database: Database, forward: Forward, address: Address, lease: Lease) -> None:
+    def __init__(self, database: Database, forward: Forward, address: Upstream, lease: Lease) -> None:
         self._database = database
         self._forward = forward
         self._lease = lease

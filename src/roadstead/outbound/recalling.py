@@ -3,23 +3,25 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from roadstead.core.errors import RoadsteadError
 from roadstead.core.ids import trace_id
 from roadstead.core.items import Json
-from roadstead.outbound.remote import Address, NotFoundError, OutageError, RejectedError, Remote
+from roadstead.outbound.remote import NotFoundError, OutageError, RejectedError, Remote
 from roadstead.store import forwards, recalls
 from roadstead.store.database import Database
 from roadstead.store.recalls import Recall
+from roadstead.store.secrets import Vault
+from roadstead.store.upstream import Upstream
 
 logger = logging.getLogger(__name__)
 
 _TRACES = "/api/3.0/mlflow/traces"
 
 
-async def recall_due(database: Database, unseal: Callable[[Json], Address]) -> dict[str, str]:
+async def recall_due(database: Database, vault: Vault) -> dict[str, str]:
     """Returns what went wrong, by the forward's id. It does no harm if two nodes do this at once."""
     errors = {}
     for forward_id in await database.read(recalls.forwards_with_some_due):
@@ -29,7 +31,7 @@ async def recall_due(database: Database, unseal: Callable[[Json], Address]) -> d
             await database.write(partial(recalls.give_up, forward_id))
             continue
         try:
-            await _recall_all(database, forward_id, Remote(unseal(found[0].address)))
+            await _recall_all(database, forward_id, Remote(Upstream.unsealed(found[0].address, vault)))
         except (OutageError, RejectedError, RoadsteadError) as error:
             logger.warning("Erased turns could not be deleted from %s: %s", found[0].name, error)
             errors[forward_id] = str(error)

@@ -1,23 +1,15 @@
 """HTTP to the other side, and the difference between its being away and its rejecting what was sent."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import httpx
+
+from roadstead.store.upstream import Upstream
 
 TIMEOUT = httpx.Timeout(60, connect=10)
 MOST_REPLY_BYTES = 2**20
 # These may be the fault of one trace. MLflow answers 500 to a value that its database refuses.
 _REJECTIONS = (400, 409, 413, 422, 500)
-
-
-class Address(Protocol):
-    @property
-    def url(self) -> str: ...
-
-    @property
-    def headers(self) -> dict[str, str]: ...
-
-    def without_secrets(self, data: bytes) -> bytes: ...
 
 
 class OutageError(Exception):
@@ -33,7 +25,7 @@ class RejectedError(Exception):
 
 
 class Remote:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Upstream) -> None:
         self._address = address
         self._url = httpx.URL(address.url)
         # A proxy from the environment must not see what is meant for this machine.

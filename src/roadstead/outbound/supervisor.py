@@ -3,17 +3,13 @@
 import asyncio
 import importlib
 import logging
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from roadstead.core.items import Json
 from roadstead.store.database import Database, first_line
 from roadstead.store.forwards import Forward, list_forwards
 from roadstead.store.leases import Lease, run_when_held
-
-if TYPE_CHECKING:
-    from roadstead.outbound.remote import Address
+from roadstead.store.secrets import Vault
+from roadstead.store.upstream import Upstream
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +17,9 @@ POLL_SECONDS = 2.0
 
 
 class Supervisor:
-    def __init__(self, database: Database, unseal: Callable[[Json], "Address"]) -> None:
+    def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
-        self._unseal = unseal
+        self._vault = vault
         # By id and sealed address, which differs after every change to a forward.
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._changing = asyncio.Lock()
@@ -57,7 +53,7 @@ class Supervisor:
         from roadstead.outbound.forwarder import LONGEST_PAUSE_SECONDS, Forwarder, report
 
         try:
-            address = self._unseal(forward.address)
+            address = Upstream.unsealed(forward.address, self._vault)
             forwarder = await asyncio.to_thread(Forwarder, self._database, forward, address, lease)
         except Exception as error:
             await report(self._database, forward, error)

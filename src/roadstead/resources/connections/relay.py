@@ -11,9 +11,9 @@ from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.jsonio import loads
 from roadstead.resources.connections.events import EventBuffer, with_ids
 from roadstead.resources.connections.handles import Handles, caller_key
-from roadstead.resources.connections.upstream import Upstream
 from roadstead.store.resources import Resource
 from roadstead.store.secrets import Vault
+from roadstead.store.upstream import Upstream
 
 if TYPE_CHECKING:
     import aiohttp

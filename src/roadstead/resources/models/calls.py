@@ -11,12 +11,12 @@ from roadstead.core.errors import Code, RoadsteadError, nonsense
 from roadstead.core.items import Event, Json
 from roadstead.core.jsonio import dumps
 from roadstead.core.secrecy import Scrubber
-from roadstead.resources.connections.upstream import Upstream
 from roadstead.resources.models import requests
 from roadstead.resources.models.replies import Reader, refusal
 from roadstead.runtime.worker import End
 from roadstead.serving.turn import Turn
 from roadstead.store.secrets import Vault
+from roadstead.store.upstream import Upstream
 from roadstead.wire.model_formats import RELAYED_CHAT
 
 if TYPE_CHECKING:

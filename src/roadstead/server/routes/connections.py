@@ -7,9 +7,9 @@ from roadstead.auth.principal import Principal
 from roadstead.core.levels import Level, ResourceType
 from roadstead.core.specs import checked_name
 from roadstead.resources.connections.lookup import PROXY_PATH, connection_for
-from roadstead.resources.connections.upstream import Upstream
 from roadstead.server.dependencies import Admin, Caller, Parts
 from roadstead.store.resources import Resource, list_resources, put_resource, remove_resource
+from roadstead.store.upstream import Upstream
 
 router = APIRouter(prefix="/api/v1/connections", tags=["connections"])
 

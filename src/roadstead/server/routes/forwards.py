@@ -14,19 +14,17 @@ from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.specs import checked_name
 from roadstead.outbound.supervisor import Supervisor
-from roadstead.resources.connections.upstream import Upstream
 from roadstead.server.auditing import describe
 from roadstead.server.dependencies import AdminInPerson, Parts
 from roadstead.store import feeds, forwards
 from roadstead.store.forwards import Forward
+from roadstead.store.upstream import Upstream
 
 
 @asynccontextmanager
 async def _forwarding(app: FastAPI) -> AsyncIterator[None]:
     services = app.state.services
-    app.state.forwarding = Supervisor(
-        services.database, lambda sealed: Upstream.unsealed(sealed, services.vault)
-    )
+    app.state.forwarding = Supervisor(services.database, services.vault)
     task = asyncio.create_task(app.state.forwarding.run())
     try:
         yield

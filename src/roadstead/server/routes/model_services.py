@@ -8,11 +8,11 @@ from roadstead.auth.principal import Principal
 from roadstead.core.access import Access
 from roadstead.core.levels import Level
 from roadstead.core.specs import MODEL_STYLE, VersionSpec
-from roadstead.resources.connections.upstream import Upstream
 from roadstead.server.dependencies import Admin, Caller, Parts
 from roadstead.server.routes.connections import ConnectionRequest
 from roadstead.serving import rollout
 from roadstead.store.catalog import Endpoint
+from roadstead.store.upstream import Upstream
 
 router = APIRouter(prefix="/api/v1/models", tags=["models"])
 

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import Connection
 
 from roadstead.core.items import Json, without_nulls
-from roadstead.resources.connections.upstream import Upstream
 from roadstead.server.auditing import describe
 from roadstead.server.dependencies import AdminInPerson, Managed, Parts
 from roadstead.serving.services import Services
@@ -31,7 +30,7 @@ MOST_DAYS = 36_500
 async def _recall(services: Services) -> dict[str, str]:
     from roadstead.outbound.recalling import recall_due
 
-    return await recall_due(services.database, partial(Upstream.unsealed, vault=services.vault))
+    return await recall_due(services.database, services.vault)
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Where a connection leads and what it shows there. All of it is stored sealed: an address can be a secret too."""
+"""The address and credentials of a model, a connection or a forward. Both are sealed: an address can be a secret."""
 
 import re
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ class Upstream:
         """The errors never repeat a value."""
         _check_url(url)
         if len(headers) > MAX_HEADERS:
-            raise bad_request(f"A connection takes at most {MAX_HEADERS} headers.", "headers")
+            raise bad_request(f"Give at most {MAX_HEADERS} headers.", "headers")
         named = {}
         if key is not None:
             named["authorization"] = "Bearer " + _checked_value(key, "The key")
@@ -75,7 +75,7 @@ def _check_url(url: str) -> None:
     except ValueError:
         is_usable = False
     if not is_usable or len(url) > MAX_CHARS or not url.isprintable() or " " in url:
-        raise bad_request("`url` must be an http or https address, such as https://example.com/mcp.", "url")
+        raise bad_request("`url` must be an http or https address, such as https://example.com/path.", "url")
     if "@" in parts.netloc:
         raise bad_request("`url` must not hold a user or password. Give a key or a header instead.", "url")
 
