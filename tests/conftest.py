@@ -1,4 +1,7 @@
 import os
+from contextlib import closing
+
+import pytest
 
 # Before anything imports MLflow or a client: nothing may phone home or find a real workspace.
 os.environ.update(
@@ -10,3 +13,13 @@ os.environ.update(
 )
 
 pytest_plugins = ["tests.support.postgres"]
+
+
+@pytest.fixture
+def database(database_url):
+    """An empty one with today's schema, on SQLite and on PostgreSQL."""
+    from roadstead.store.database import Database
+
+    with closing(Database(database_url)) as opened:
+        opened.migrate()
+        yield opened

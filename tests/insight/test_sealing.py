@@ -4,7 +4,6 @@ import asyncio
 from functools import partial
 
 import psycopg
-import pytest
 
 from roadstead.store import blocks, feeds, seals, traffic_charts, turn_search
 from roadstead.store.block_tables import BLOCK_TURNS
@@ -15,14 +14,6 @@ from roadstead.store.tallies import Slot
 from roadstead.store.turn_filter import TurnFilter
 from tests.insight.history import START, write
 from tests.store.rows import fetch, store, turn
-
-
-@pytest.fixture
-def database(database_url):
-    opened = Database(database_url)
-    opened.migrate()
-    yield opened
-    opened.close()
 
 
 def add(database, label, count):

@@ -15,14 +15,6 @@ from tests.store.rows import fetch, store, turn
 FACTS = {"requester": "a", "origin": "api", "streamed": False, "started_at": 1, "duration_ms": 1}
 
 
-@pytest.fixture
-def database(database_url):
-    opened = Database(database_url)
-    opened.migrate()
-    yield opened
-    opened.close()
-
-
 async def read_on(database, after, endpoint_id=None, most=7):
     until, stretches = (await feeds.all_settled(database))[feeds.TURNS], []
     while after < until:
