@@ -33,8 +33,7 @@ async def shipping_days(country: str) -> str:
 
 
 def supervisor(state: MessagesState) -> str:
-    # The tag keeps the supervisor's own words out of the caller's stream.
-    choice = model.invoke([("system", ROUTING), *state["messages"]], {"tags": ["nostream"]})
+    choice = model.invoke([("system", ROUTING), *state["messages"]])
     return "shipping" if "shipping" in choice.text.lower() else "stock"
 
 

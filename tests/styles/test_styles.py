@@ -14,7 +14,7 @@ BARE = ["chat_model", "app", "invoke_only", "function", "generator", "chain", "r
 BARE += ["retrieval_chain", "middleware"]
 LOGGED = ["logged_chat_model", "logged_function", "logged_chain", "old_chat"]
 STREAMING = {"chat_model", "app", "generator", "chain", "remembering", *LOGGED} - {"old_chat"}
-STREAMING |= {"retrieval_chain", "middleware"}
+STREAMING |= {"retrieval_chain", "middleware", "question_graph"}
 
 SAVE = """
 import sys, mlflow, pandas
@@ -34,7 +34,7 @@ mlflow.langchain.save_model(f"{agents}/chain.py", "logged_chain", pip_requiremen
 def server(tmp_path_factory):
     models = tmp_path_factory.mktemp("models")
     subprocess.run([sys.executable, "-c", SAVE, AGENTS], cwd=models, check=True)
-    files = [AGENTS / f"{name}.py" for name in (*BARE, "free_form")]
+    files = [AGENTS / f"{name}.py" for name in (*BARE, "free_form", "voices")]
     folders = [models / name for name in (*LOGGED, "hinted", "scorer")]
     with Server(tmp_path_factory.mktemp("styles"), *files, *folders) as running:
         yield running
@@ -182,6 +182,21 @@ def test_a_graphs_working_state_stays_out_of_its_reply(server):
     assert "private notes" not in server.invoke("question_graph", {"input": "hi"}).text
 
 
+@pytest.mark.parametrize(
+    ("graph", "is_streamed"),
+    [
+        *((graph, True) for graph in ("chat", "own_message", "react", "graded", "routed", "tagged")),
+        *((graph, False) for graph in ("two_calls", "edited", "redacted", "jumped", "guarded", "consulted")),
+    ],
+)
+def test_a_graph_streams_only_what_its_single_reply_holds(server, graph, is_streamed):
+    assert "private" not in server.invoke("voices", {"input": graph, "stream": True}).text
+    for wire, stream in WAYS:
+        pieces, _ = ask(server, "voices", graph, wire, stream)
+        assert "".join(pieces) == "the plain answer"
+        assert (len(pieces) > 1) == (stream and is_streamed)
+
+
 def heard(server, messages, conversation, http=None, **custom_inputs):
     context = {"conversation_id": conversation}
     body = {"messages": messages, "context": context, "custom_inputs": custom_inputs}
@@ -203,6 +218,15 @@ def test_a_thread_belongs_to_its_caller(server):
     heard(server, [user("my secret")], "shared")
     assert heard(server, [user("x")], "shared", other) == ["x"]
     assert "my secret" not in heard(server, [user("y")], None, other, thread_id="shared")
+
+
+def test_idle_threads_leave_the_workers_memory_and_come_back_whole(server):
+    body = {"messages": [user("pause")], "context": {"conversation_id": "long ago"}}
+    heard(server, [user("first")], "long ago")
+    server.invoke("remembering", body)
+    replies = [server.invoke("remembering", {"input": "hi"}).json() for _ in range(205)]
+    assert replies[-1]["custom_outputs"]["threads"] < 200
+    assert heard(server, [user("pause")], "long ago", resume="yes") == ["first", "You said first", "pause"]
 
 
 def test_an_interrupt_is_reported_and_resumed(server):

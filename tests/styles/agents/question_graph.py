@@ -1,5 +1,6 @@
 from typing import TypedDict
 
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langgraph.graph import START, StateGraph
 
 
@@ -9,8 +10,13 @@ class State(TypedDict):
     answer: str
 
 
+async def think(state):
+    return {"notes": (await GenericFakeChatModel(messages=iter(["private notes"])).ainvoke("Think.")).content}
+
+
 async def write(state):
-    return {"notes": "private notes", "answer": f"You said {state['question']}"}
+    reply = await GenericFakeChatModel(messages=iter([f"You said {state['question']}"])).ainvoke("Write.")
+    return {"answer": reply.content}
 
 
-graph = StateGraph(State).add_node(write).add_edge(START, "write").compile()
+graph = StateGraph(State).add_sequence([think, write]).add_edge(START, "think").compile()

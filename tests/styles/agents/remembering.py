@@ -20,8 +20,10 @@ def agent(state):
     if said == "pause":
         said = interrupt("Go on?")
     reply = GenericFakeChatModel(messages=iter([f"You said {said}"])).invoke(state["messages"])
-    return {"messages": [reply], "custom_outputs": {"heard": [m.content for m in state["messages"]]}}
+    outputs = {"heard": [m.content for m in state["messages"]], "threads": len(saver.storage)}
+    return {"messages": [reply], "custom_outputs": outputs}
 
 
+saver = SyncOnlySaver()
 inner = StateGraph(State).add_node(agent).add_edge(START, "agent").compile()
-outer = StateGraph(State).add_node("inner", inner).add_edge(START, "inner").compile(SyncOnlySaver())
+outer = StateGraph(State).add_node("inner", inner).add_edge(START, "inner").compile(saver)

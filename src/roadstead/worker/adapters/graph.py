@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_messages
@@ -17,9 +17,12 @@ from roadstead.core.messages import items_from_message
 from roadstead.core.request import Request
 from roadstead.worker.adapters import free_form, graph_threads, plain, runnable
 from roadstead.worker.adapters.base import Call, closing_fields
+from roadstead.worker.adapters.graph_memory import IdleThreads
+from roadstead.worker.adapters.graph_voices import Voices
 from roadstead.worker.encoding import as_dict
 
 _INTERRUPT = "__interrupt__"
+_STREAM_TAG = "stream"
 
 
 class GraphAdapter:
@@ -32,6 +35,8 @@ class GraphAdapter:
         self._remembers = isinstance(graph.checkpointer, BaseCheckpointSaver)
         if self._remembers:
             _make_async(graph.checkpointer)
+        self._idle_threads = IdleThreads(graph.checkpointer)
+        self._voices = Voices(graph)
 
     def prepare(self, request: Request) -> Call:
         thread = graph_threads.thread_of(request) if self._remembers else None
@@ -41,8 +46,10 @@ class GraphAdapter:
             graph = graph.copy(update={"checkpointer": MemorySaver()})
         if not self._is_chat:
             body = runnable.own_input(request)
-            invoke = graph.ainvoke if self.is_async else graph.invoke
-            return free_form.json_call(body, functools.partial(invoke, body, config), streams=False)
+            invoke = self._async_result if self.is_async else self._result
+            return free_form.json_call(
+                body, functools.partial(invoke, graph, body, config, thread), streams=False
+            )
         inputs = runnable.chat_input(request, self._keys)
         given = dict(inputs)
         if "messages" in given:
@@ -50,14 +57,46 @@ class GraphAdapter:
                 given["messages"] = convert_to_messages(given["messages"])
             except (ValueError, KeyError, TypeError) as error:
                 raise bad_request(f"This agent cannot take the messages: {error!s:.200}") from None
-        events = _async_events if self.is_async else _events
+        events = self._async_events if self.is_async else self._events
         return Call(
             name="predict_stream" if request.stream else "predict",
             inputs=inputs,
-            run=functools.partial(events, graph, given, config, request, thread is not None),
+            run=functools.partial(events, graph, given, config, request, thread),
             streams=True,
             translate=lambda events: events,
         )
+
+    def _result(self, graph: Any, body: Json, config: Json, thread: str | None) -> Any:
+        with self._idle_threads.using(thread):
+            return graph.invoke(body, config)
+
+    async def _async_result(self, graph: Any, body: Json, config: Json, thread: str | None) -> Any:
+        with self._idle_threads.using(thread):
+            return await graph.ainvoke(body, config)
+
+    def _events(
+        self, graph: Any, given: Any, config: Json, request: Request, thread: str | None
+    ) -> Iterator[list[Event]]:
+        run = _Run(self._voices, streams=request.stream)
+        with self._idle_threads.using(thread):
+            given = _continuing(graph.get_state(config), given, request) if thread else given
+            steps = graph.stream(given, config, stream_mode=run.modes, subgraphs=True)
+            with contextlib.closing(steps):
+                for step in steps:
+                    yield run.step(*step)
+        yield run.end()
+
+    async def _async_events(
+        self, graph: Any, given: Any, config: Json, request: Request, thread: str | None
+    ) -> AsyncIterator[list[Event]]:
+        run = _Run(self._voices, streams=request.stream)
+        with self._idle_threads.using(thread):
+            given = _continuing(await graph.aget_state(config), given, request) if thread else given
+            steps = graph.astream(given, config, stream_mode=run.modes, subgraphs=True)
+            async with contextlib.aclosing(steps):
+                async for step in steps:
+                    yield run.step(*step)
+        yield run.end()
 
 
 def _make_async(saver: Any) -> None:
@@ -66,30 +105,6 @@ def _make_async(saver: Any) -> None:
         code = getattr(getattr(saver, f"a{name}"), "__code__", None)
         if code and "NotImplementedError" in code.co_names:
             setattr(saver, f"a{name}", functools.partial(asyncio.to_thread, getattr(saver, name)))
-
-
-def _events(
-    graph: Any, given: Any, config: Json, request: Request, has_thread: bool
-) -> Iterator[list[Event]]:
-    given = _continuing(graph.get_state(config), given, request) if has_thread else given
-    run = _Run(streams=request.stream)
-    with contextlib.closing(graph.stream(given, config, stream_mode=run.modes, subgraphs=True)) as steps:
-        for step in steps:
-            yield run.step(*step)
-    yield run.end()
-
-
-async def _async_events(
-    graph: Any, given: Any, config: Json, request: Request, has_thread: bool
-) -> AsyncIterator[list[Event]]:
-    given = _continuing(await graph.aget_state(config), given, request) if has_thread else given
-    run = _Run(streams=request.stream)
-    async with contextlib.aclosing(
-        graph.astream(given, config, stream_mode=run.modes, subgraphs=True)
-    ) as steps:
-        async for step in steps:
-            yield run.step(*step)
-    yield run.end()
 
 
 def _continuing(stored: Any, given: Json, request: Request) -> Any:
@@ -106,12 +121,22 @@ def _messages(state: Any) -> list[BaseMessage]:
     return convert_to_messages(messages if isinstance(messages, list) else [messages] if messages else [])
 
 
-class _Run:
-    """A message is part of the answer once it enters the state. A single reply has only the final state's."""
+def _place(path: Iterable[str]) -> list[str]:
+    """LangGraph writes each step of a path as NODE:TASK."""
+    return [step.partition(":")[0] for step in path]
 
-    def __init__(self, *, streams: bool) -> None:
+
+class _Run:
+    """The answer is the messages of the final state. A stream sends early those that are sure to be among them."""
+
+    def __init__(self, voices: Voices, *, streams: bool) -> None:
         self.modes = ["values", "updates", "messages"] if streams else ["values", "updates"]
+        self._voices = voices
         self._streams = streams
+        self._first_replies: dict[str, str | None] = {}
+        self._is_heard: dict[str | None, bool] = {}
+        self._held: dict[tuple[str, ...], Any] = {}
+        self._ran: dict[tuple[str, ...], list[str]] = {}
         self._interrupts: list[Any] = []
         self._paths: set[tuple[str, ...]] = set()
         self._seen: set[object] = set()
@@ -122,30 +147,54 @@ class _Run:
 
     def step(self, path: tuple[str, ...], mode: str, value: Any) -> list[Event]:
         if mode == "messages":
-            return self._token(value[0])
+            return self._token(path, *value)
         if mode == "values":
             return self._state(path, value) if self._streams or not path else []
-        if not path and isinstance(value, dict):
-            self._interrupts += [interrupt.value for interrupt in value.get(_INTERRUPT, ())]
+        if isinstance(value, dict):
+            self._ran.setdefault(path, []).extend(name for name in value if not name.startswith("__"))
+            if not path:
+                self._interrupts += [interrupt.value for interrupt in value.get(_INTERRUPT, ())]
         return []
 
-    def _token(self, chunk: Any) -> list[Event]:
-        if not isinstance(chunk, AIMessageChunk) or not (content := runnable.spoken(chunk.content)):
+    def _token(self, path: tuple[str, ...], chunk: Any, about: Json) -> list[Event]:
+        if not isinstance(chunk, AIMessage):
             return []
+        events = [] if chunk.id in self._is_heard else self._begin_reply(path, chunk.id, about)
+        is_heard = self._is_heard[chunk.id] and isinstance(chunk, AIMessageChunk)
+        if not is_heard or not (content := runnable.spoken(chunk.content)):
+            return events
         self._open.setdefault(chunk.id, []).append(
             content if isinstance(content, str) else content[-1]["text"]
         )
-        return [{"type": "response.output_text.delta", "item_id": chunk.id, "delta": content}]
+        return [*events, {"type": "response.output_text.delta", "item_id": chunk.id, "delta": content}]
+
+    def _begin_reply(self, path: tuple[str, ...], reply: str | None, about: Json) -> list[Event]:
+        task = about["langgraph_checkpoint_ns"]
+        # A later reply in the same task is that of a router on one of the node's edges.
+        is_first = self._first_replies.setdefault(task, reply) == reply
+        speaks = is_first and self._voices.speaks(_place(task.split("|")))
+        self._is_heard[reply] = speaks or _STREAM_TAG in about.get("tags", ())
+        if not speaks:
+            return []
+        # Nothing that follows this node rewrites messages, so the earlier ones are settled too, and go first.
+        outer = (path[:depth] for depth in range(len(path) + 1))
+        return [event for one in outer if one in self._held for event in self._said(self._held.pop(one))]
 
     def _state(self, path: tuple[str, ...], state: Any) -> list[Event]:
         if not path:
             self._final = state
+        ran = self._ran.pop(path, [])
         if path not in self._paths:
-            # The first state of a graph, or of a sub-agent, is what it was given.
+            # A graph's first state is what it was given.
             self._paths.add(path)
-            self._unseen(state)
+            if not path:
+                self._unseen(state)
             return []
-        return self._said(state) if self._streams else []
+        if self._streams and ran and all(self._voices.is_settled([*_place(path), name]) for name in ran):
+            self._held.pop(path, None)
+            return self._said(state)
+        self._held[path] = state
+        return []
 
     def end(self) -> list[Event]:
         events = self._said(self._final)
@@ -155,8 +204,11 @@ class _Run:
             and not self._interrupts
             and (plain.answer_name(state) or "messages" not in state)
         ):
-            events += runnable.reply_of({**state, "messages": None} if "messages" in state else state)
-            state = {}
+            name = plain.answer_name(state)
+            answer = runnable.spoken(getattr(state[name], "content", state[name])) if name else None
+            if not any("".join(texts) == answer for texts in self._open.values()):
+                events += runnable.reply_of({**state, "messages": None} if "messages" in state else state)
+                state = {}
         events += [{"type": "response.output_item.done", "item_id": item_id} for item_id in self._open]
         outputs = dict(state.get("custom_outputs") or {})
         if self._interrupts:

@@ -18,6 +18,8 @@ from roadstead.worker.adapters import free_form, plain
 from roadstead.worker.adapters.base import Call
 from roadstead.worker.adapters.chat_agent import chat_reply
 
+_MIDDLEWARE_MODULE = "langchain.agents.middleware.types"
+
 
 class RunnableAdapter:
     def __init__(self, runnable: Any) -> None:
@@ -61,18 +63,22 @@ class RunnableAdapter:
 
 def can_run_async() -> bool:
     """LangChain's async calls suit both sync and async steps. Only middleware that wraps calls may refuse them."""
-    module = sys.modules.get("langchain.agents.middleware.types")
-    if module is None:
-        return True
-    base = module.AgentMiddleware
-    kinds = base.__subclasses__()
-    for kind in kinds:
-        kinds += kind.__subclasses__()
+    for kind in middleware_classes():
+        base = sys.modules[_MIDDLEWARE_MODULE].AgentMiddleware
         for name in ("wrap_model_call", "wrap_tool_call"):
             has_sync, has_async = (getattr(kind, n) is not getattr(base, n) for n in (name, f"a{name}"))
             if has_sync and not has_async:
                 return False
     return True
+
+
+def middleware_classes() -> list[type]:
+    """All that the process has. A compiled agent does not say which are its own."""
+    module = sys.modules.get(_MIDDLEWARE_MODULE)
+    kinds: list[type] = [] if module is None else module.AgentMiddleware.__subclasses__()
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return kinds
 
 
 def input_schema(runnable: Any) -> Json:
