@@ -15,7 +15,7 @@ from sqlalchemy import Connection, delete, insert, or_, select, update
 from roadstead.auth import accounts
 from roadstead.auth.accounts import Account
 from roadstead.auth.principal import Kind, Principal, Proof
-from roadstead.core.errors import bad_request, not_found
+from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import new_id, now_ms
 from roadstead.store.identity_tables import oauth_clients, passes
 from roadstead.store.tables import principals, tokens
@@ -41,6 +41,7 @@ class Token:
     comment: str
     created_at: int
     expires_at: int | None
+    made_with: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,7 @@ class OAuthClient:
     user: str
     comment: str
     created_at: int
+    made_with: str | None
 
 
 def new_token() -> str:
@@ -68,67 +70,58 @@ def holder(connection: Connection, digest: str) -> Principal | None:
 
 
 def add_token(
-    connection: Connection, user: Account, secret: str, comment: str, expires_at: int | None = None
+    connection: Connection,
+    user: Account,
+    secret: str,
+    comment: str,
+    maker: Proof,
+    expires_at: int | None = None,
 ) -> Token:
-    token = Token(new_id(), user.name, comment, now_ms(), expires_at)
-    row = {"id": token.id, "comment": comment, "created_at": token.created_at, "expires_at": expires_at}
-    connection.execute(insert(tokens).values(**row, principal_id=user.id, digest=digest_of(secret)))
+    token = Token(new_id(), user.name, comment, now_ms(), expires_at, _maker_id(connection, maker))
+    connection.execute(
+        insert(tokens).values(**_row(token, secret), id=token.id, principal_id=user.id, expires_at=expires_at)
+    )
     return token
 
 
 def set_servers_token(connection: Connection, secret: str) -> None:
+    """An earlier one keeps its row, so that what was made with it can still be revoked together."""
     admin, digest = accounts.ensure(connection, accounts.ADMIN, Kind.USER, is_admin=True), digest_of(secret)
-    # An unchanged token keeps its row, and so its sessions.
-    if not _live_token(connection, digest=digest, principal_id=admin.id, comment=SERVERS_TOKEN):
-        earlier = (tokens.c.principal_id == admin.id) & (tokens.c.comment == SERVERS_TOKEN)
-        connection.execute(delete(tokens).where(earlier | (tokens.c.digest == digest)))
-        add_token(connection, admin, secret, SERVERS_TOKEN)
+    is_servers = (tokens.c.principal_id == admin.id) & (tokens.c.comment == SERVERS_TOKEN)
+    is_this = tokens.c.digest == digest
+    connection.execute(update(tokens).where(is_servers, ~is_this, _is_live()).values(revoked_at=now_ms()))
+    # An unchanged token keeps its sessions.
+    if not connection.execute(update(tokens).where(is_servers, is_this).values(revoked_at=None)).rowcount:
+        connection.execute(delete(tokens).where(is_this))
+        add_token(connection, admin, secret, SERVERS_TOKEN, Proof())
 
 
-def list_tokens(connection: Connection, user: Account | Principal | None) -> list[Token]:
+def list_tokens(connection: Connection, user: Principal | None) -> list[Token]:
     query = select(tokens, principals.c.name).join(principals).where(_is_live()).order_by(tokens.c.id)
     rows = connection.execute(query.where(principals.c.id == user.id) if user else query)
-    return [Token(row.id, row.name, row.comment, row.created_at, row.expires_at) for row in rows]
+    return [
+        Token(row.id, row.name, row.comment, row.created_at, row.expires_at, row.made_with) for row in rows
+    ]
 
 
-def revoke_token(connection: Connection, token_id: str, caller: Principal) -> Token:
-    within_reach = list_tokens(connection, None if caller.is_admin else caller)
-    if (token := next((token for token in within_reach if token.id == token_id), None)) is None:
-        raise not_found(
-            f"There is no token with the id {token_id[:80]!r}. `roadstead token list` shows them."
-        )
-    if (token.user, token.comment) == (accounts.ADMIN, SERVERS_TOKEN):
-        raise bad_request("To replace the server's admin token, start it with another ROADSTEAD_ADMIN_TOKEN.")
-    connection.execute(update(tokens).filter_by(id=token.id).values(revoked_at=now_ms()))
-    return token
-
-
-def add_client(connection: Connection, user: Account, secret: str, comment: str) -> OAuthClient:
-    client = OAuthClient(new_id(), user.name, comment, now_ms())
-    row = {"id": client.client_id, "comment": comment, "created_at": client.created_at}
-    connection.execute(insert(oauth_clients).values(**row, user_id=user.id, digest=digest_of(secret)))
+def add_client(connection: Connection, user: Account, secret: str, comment: str, maker: Proof) -> OAuthClient:
+    client = OAuthClient(new_id(), user.name, comment, now_ms(), _maker_id(connection, maker))
+    connection.execute(
+        insert(oauth_clients).values(**_row(client, secret), id=client.client_id, user_id=user.id)
+    )
     return client
 
 
 def list_clients(connection: Connection) -> list[OAuthClient]:
-    rows = connection.execute(
-        select(oauth_clients, principals.c.name).join(principals).order_by(oauth_clients.c.id)
-    )
-    return [OAuthClient(row.id, row.name, row.comment, row.created_at) for row in rows]
-
-
-def remove_client(connection: Connection, client_id: str) -> OAuthClient:
-    client = next((client for client in list_clients(connection) if client.client_id == client_id), None)
-    if client is None:
-        raise not_found(f"There is no client {client_id[:80]!r}. `roadstead client list` shows them.")
-    connection.execute(delete(oauth_clients).filter_by(id=client_id))
-    return client
+    query = select(oauth_clients, principals.c.name).filter_by(revoked_at=None).join(principals)
+    rows = connection.execute(query.order_by(oauth_clients.c.id))
+    return [OAuthClient(row.id, row.name, row.comment, row.created_at, row.made_with) for row in rows]
 
 
 def client_holder(connection: Connection, client_id: str, secret: str) -> Principal | None:
     if not client_id.isprintable():
         return None
-    client = connection.execute(select(oauth_clients).filter_by(id=client_id)).first()
+    client = _live_client(connection, client_id)
     if client is None or not hmac.compare_digest(client.digest, digest_of(secret)):
         return None
     return accounts.active_user(connection, client.user_id)
@@ -169,9 +162,9 @@ def _pass_holder(connection: Connection, row: Any) -> Principal | None:
             return None
         proof = Proof(min(row.expires_at, token.expires_at or row.expires_at), token.id, token.expires_at)
     elif row.client_id:
-        if connection.execute(select(oauth_clients).filter_by(id=row.client_id)).first() is None:
+        if _live_client(connection, row.client_id) is None:
             return None
-        proof = Proof(row.expires_at, horizon=row.expires_at)
+        proof = Proof(row.expires_at, horizon=row.expires_at, client_id=row.client_id)
     else:
         proof = Proof(row.expires_at, horizon=now_ms() + OIDC_TOKEN_MS)
     return _user(connection, row.user_id, proof)
@@ -180,6 +173,28 @@ def _pass_holder(connection: Connection, row: Any) -> Principal | None:
 def _user(connection: Connection, user_id: str, proof: Proof) -> Principal | None:
     user = accounts.active_user(connection, user_id)
     return user and replace(user, proof=proof)
+
+
+def _row(made: Token | OAuthClient, secret: str) -> dict[str, Any]:
+    return {
+        "digest": digest_of(secret),
+        "comment": made.comment,
+        "created_at": made.created_at,
+        "made_with": made.made_with,
+    }
+
+
+def _maker_id(connection: Connection, maker: Proof) -> str | None:
+    """Checked again, since a revocation that came after the request began would miss what the request makes."""
+    if (maker.token_id and not _live_token(connection, id=maker.token_id)) or (
+        maker.client_id and not _live_client(connection, maker.client_id)
+    ):
+        raise RoadsteadError(Code.UNAUTHENTICATED, "The token has expired or been revoked.")
+    return maker.credential_id
+
+
+def _live_client(connection: Connection, client_id: str) -> Any:
+    return connection.execute(select(oauth_clients).filter_by(id=client_id, revoked_at=None)).first()
 
 
 def _is_live() -> Any:

@@ -39,6 +39,12 @@ class Proof:
     token_id: str | None = None
     # The latest end of a token that they make for themselves, so that no one can prolong their own access.
     horizon: int | None = None
+    # The OAuth client whose access token they showed.
+    client_id: str | None = None
+
+    @property
+    def credential_id(self) -> str | None:
+        return self.token_id or self.client_id
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,9 @@ oauth_clients = Table(
     Column("digest", Text, nullable=False),
     Column("comment", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+    # The id of the token or client that its maker showed.
+    Column("made_with", Text),
 )
 
 # Short-lived secrets: sessions, login links and OAuth access tokens. Each ends with its token or client.

@@ -48,6 +48,8 @@ tokens = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
     Column("revoked_at", BigInteger),
+    # The id of the token or client that its maker showed.
+    Column("made_with", Text),
 )
 
 grants = Table(

@@ -25,6 +25,17 @@ turn_causes = Table(
     Column("user_id", Text),
 )
 
+# Who has been erased, as the SHA-256 of a name, a label or both. The one that was not given is the empty string.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("name_digest", Text, primary_key=True),
+    Column("label_digest", Text, primary_key=True),
+    Column("erased_at", BigInteger, nullable=False),
+    # While a turn that was under way then may still be stored.
+    Column("is_watched", Boolean, nullable=False),
+)
+
 # Copies on an MLflow server that are to be deleted there.
 recalls = Table(
     "recalls",

@@ -36,6 +36,7 @@ NOT_ERASED = {
         "turn_signatures",
         "turn_tallies",
     },
+    "digests of those who were erased": {"erasures"},
     "totals over many turns": {"evaluation_runs"},
     "ids, positions and counts": {"leases", "forward_retries", "recalls", "bundle_uses", "counters"},
 }

@@ -122,12 +122,30 @@ def create_token(
 
 def list_tokens(*, json: bool = False) -> None:
     """List your tokens that still work or, as an admin, everyone's."""
-    _show(_call("GET", "tokens"), ("id", "user", "created_at", "expires_at", "comment"), json)
+    _show(_call("GET", "tokens"), ("id", "user", "created_at", "expires_at", "made_with", "comment"), json)
 
 
-def revoke_token(token_id: str, /) -> None:
-    """End a token and its browser sessions at once."""
-    print(f"Revoked a token of {_call('DELETE', 'tokens', token_id)['user']}.")
+def revoke_token(
+    token_id: str,
+    /,
+    *,
+    all: bool = False,
+    only: bool = False,
+    keep: list[str] | None = None,
+    json: bool = False,
+) -> None:
+    """End a token and its browser sessions, and the tokens and clients that were made with it.
+
+    Parameters
+    ----------
+    all
+        End those that were made with it, whoever they belong to. What you run this with stays.
+    only
+        Keep all that were made with it.
+    keep
+        Keep the one with this id, and end the rest. May be repeated.
+    """
+    _revoke("tokens", token_id, all, only, keep, json)
 
 
 def create_client(user: str, /, *, comment: str = "", json: bool = False) -> None:
@@ -141,12 +159,30 @@ def create_client(user: str, /, *, comment: str = "", json: bool = False) -> Non
 
 def list_clients(*, json: bool = False) -> None:
     """List the OAuth clients."""
-    _show(_call("GET", "oauth-clients"), ("client_id", "user", "created_at", "comment"), json)
+    _show(_call("GET", "oauth-clients"), ("client_id", "user", "created_at", "made_with", "comment"), json)
 
 
-def revoke_client(client_id: str, /) -> None:
-    """End a client and its access tokens at once."""
-    print(f"Revoked a client of {_call('DELETE', 'oauth-clients', client_id)['user']}.")
+def revoke_client(
+    client_id: str,
+    /,
+    *,
+    all: bool = False,
+    only: bool = False,
+    keep: list[str] | None = None,
+    json: bool = False,
+) -> None:
+    """End a client and its access tokens, and the tokens and clients that were made with it.
+
+    Parameters
+    ----------
+    all
+        End those that were made with it, whoever they belong to. What you run this with stays.
+    only
+        Keep all that were made with it.
+    keep
+        Keep the one with this id, and end the rest. May be repeated.
+    """
+    _revoke("oauth-clients", client_id, all, only, keep, json)
 
 
 def grant(name: str, principal: str, level: str, /) -> None:
@@ -193,6 +229,23 @@ def _call(method: str, *segments: str, **options: Any) -> Any:
     from roadstead.client import Client, path
 
     return Client().call(method, path(*segments), **options)
+
+
+def _revoke(
+    collection: str, target_id: str, ends_all: bool, only: bool, keep: list[str] | None, as_json: bool
+) -> None:
+    if ends_all + only + bool(keep) > 1:
+        raise bad_request("Give only one of --all, --only and --keep.")
+    choice = {"made_with_it": "keep" if only else "revoke"} if ends_all or only else {"keep": keep or []}
+    done = _call("DELETE", collection, target_id, params=choice)
+    if as_json:
+        print_json(done)
+        return
+    print(f"Revoked a {done['kind']} of {done['user']}.")
+    for key, heading in (("also_revoked", "revoked too"), ("kept", "still working")):
+        if done[key]:
+            print(f"\nMade with it, and {heading}:")
+            _show(done[key], ("id", "kind", "user", "comment"), as_json=False)
 
 
 def _grants_on(name: str) -> tuple[str, str, str]:

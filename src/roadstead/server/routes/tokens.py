@@ -3,21 +3,33 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection
 
-from roadstead.auth import accounts, credentials
+from roadstead.auth import accounts, credentials, revoking
 from roadstead.auth.credentials import OAuthClient, Token
 from roadstead.auth.principal import Kind, Principal
+from roadstead.auth.revoking import Choice, CredentialKind, Revocation
 from roadstead.core.errors import bad_request
 from roadstead.core.ids import now_ms
 from roadstead.server.auditing import describe
 from roadstead.server.dependencies import AdminInPerson, Parts, Person
+from roadstead.serving.services import Services
 
 router = APIRouter(prefix="/api/v1", tags=["access"])
 
 Comment = Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+MadeWithIt = Annotated[
+    Choice | None,
+    Query(
+        description="What becomes of the tokens and clients that were made with it. Left out, they are revoked; "
+        "but the call is refused if they are other users', or if the caller uses it or one of them."
+    ),
+]
+Keep = Annotated[
+    list[str] | None, Query(description="The ids of those that stay, while the rest are revoked.")
+]
 _TEN_YEARS = 3653 * 86_400
 
 
@@ -57,7 +69,7 @@ async def create_token(body: TokenRequest, request: Request, caller: Person, ser
 
     def add(connection: Connection) -> Token:
         user = accounts.ensure(connection, name, Kind.USER)
-        return credentials.add_token(connection, user, secret, body.comment, expires_at)
+        return credentials.add_token(connection, user, secret, body.comment, caller.proof, expires_at)
 
     token = await services.directory.change(add)
     describe(request, "create token", name, id=token.id, expires_at=expires_at)
@@ -72,20 +84,27 @@ async def list_tokens(caller: Person, services: Parts) -> list[Token]:
 
 
 @router.delete("/tokens/{token_id}")
-async def revoke_token(token_id: str, request: Request, caller: Person, services: Parts) -> Token:
-    token = await services.directory.change(lambda c: credentials.revoke_token(c, token_id, caller))
-    describe(request, "revoke token", token.user, id=token.id)
-    return token
+async def revoke_token(
+    token_id: str,
+    request: Request,
+    caller: Person,
+    services: Parts,
+    made_with_it: MadeWithIt = None,
+    keep: Keep = None,
+) -> Revocation:
+    return await _revoke("token", token_id, made_with_it, keep, request, caller, services)
 
 
 @router.post("/oauth-clients")
 async def create_client(
-    body: ClientRequest, request: Request, _: AdminInPerson, services: Parts
+    body: ClientRequest, request: Request, caller: AdminInPerson, services: Parts
 ) -> NewOAuthClient:
     """A client id and secret that act as a user, who is made if new."""
     secret = credentials.new_token()
     client = await services.directory.change(
-        lambda c: credentials.add_client(c, accounts.ensure(c, body.user, Kind.USER), secret, body.comment)
+        lambda c: credentials.add_client(
+            c, accounts.ensure(c, body.user, Kind.USER), secret, body.comment, caller.proof
+        )
     )
     describe(request, "create client", client.user, client_id=client.client_id)
     return NewOAuthClient(**asdict(client), client_secret=secret)
@@ -97,10 +116,32 @@ async def list_clients(_: AdminInPerson, services: Parts) -> list[OAuthClient]:
 
 
 @router.delete("/oauth-clients/{client_id}")
-async def revoke_client(client_id: str, request: Request, _: AdminInPerson, services: Parts) -> OAuthClient:
-    client = await services.directory.change(lambda c: credentials.remove_client(c, client_id))
-    describe(request, "revoke client", client.user, client_id=client.client_id)
-    return client
+async def revoke_client(
+    client_id: str,
+    request: Request,
+    caller: AdminInPerson,
+    services: Parts,
+    made_with_it: MadeWithIt = None,
+    keep: Keep = None,
+) -> Revocation:
+    return await _revoke("client", client_id, made_with_it, keep, request, caller, services)
+
+
+async def _revoke(
+    kind: CredentialKind,
+    target_id: str,
+    choice: Choice | None,
+    keep: list[str] | None,
+    request: Request,
+    caller: Principal,
+    services: Services,
+) -> Revocation:
+    done = await services.directory.change(
+        lambda c: revoking.revoke(c, kind, target_id, caller, choice, keep or ())
+    )
+    also_revoked, kept = ([one.id for one in some] for some in (done.also_revoked, done.kept))
+    describe(request, f"revoke {kind}", done.user, id=done.id, also_revoked=also_revoked, kept=kept)
+    return done
 
 
 def _end(caller: Principal, lifetime_seconds: int | None) -> int | None:
