@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from roadstead.core.masked_turn import MaskedEvents
 from roadstead.core.masking import Mask, MaskedText, Rule
+from roadstead.core.outputs import CHANNELS, SUMMARY, TEXT, THOUGHT
 from roadstead.core.repair import Repair
 
 MASK = Mask.of(Rule(True, False, ["project falcon", "機密", "café", "C++"], ["user"]))
@@ -115,26 +116,75 @@ def streamed(events, *, closes=True):
     return masking.masked(repair.take()) + masking.rest(), items
 
 
-def delta(text, item_id):
-    return {"type": "response.output_text.delta", "item_id": item_id, "delta": text}
+def delta(text, item_id, channel=TEXT):
+    return {"type": f"{channel.event}.delta", "item_id": item_id, "delta": text}
 
 
-def done(item_id):
-    return {"type": "response.output_item.done", "item_id": item_id}
+def done(item_id, channel=TEXT):
+    return {"type": "response.output_item.done", "item": {"type": channel.item_type, "id": str(item_id)}}
+
+
+def said(sent, channel):
+    deltas = [event for event in sent if event["type"] == f"{channel.event}.delta"]
+    return "".join(event["delta"] for event in sorted(deltas, key=lambda event: event["output_index"]))
+
+
+def closed(sent):
+    ends = [event for event in sent if event["type"] == "response.output_item.done"]
+    return [event["item"] for event in sorted(ends, key=lambda event: event["output_index"])]
+
+
+FILLER = "and so on " * 6
+TELLING = f"{FILLER}write to ada@example.org {FILLER}or call 415-555-0134 {FILLER}on Project Falcon"
+
+
+@pytest.mark.parametrize("channel", CHANNELS, ids=lambda channel: channel.part_type)
+@pytest.mark.parametrize("split", ["open items", "done items", "parts"])
+@pytest.mark.parametrize("size", [1, 3, 7, 68, 75, 110])
+def test_a_text_in_many_items_or_parts_is_masked_as_one(size, split, channel):
+    events = []
+    for start in range(0, len(TELLING), size):
+        piece = TELLING[start : start + size]
+        if split == "parts":
+            events.append(delta(piece, "one", channel) | {channel.index_key: start})
+        else:
+            events += [delta(piece, start, channel), *[done(start, channel)] * (split == "done items")]
+    sent, items = streamed(events)
+    assert said(sent, channel) == MASK.text(TELLING, set())
+    assert closed(sent) == items
 
 
 @pytest.mark.parametrize("each_is_done", [False, True])
-@pytest.mark.parametrize("size", [1, 3, 7, 68, 75, 110])
-def test_a_text_in_many_messages_is_masked_as_one(size, each_is_done):
-    filler = "and so on " * 6
-    text = f"{filler}write to ada@example.org {filler}or call 415-555-0134 {filler}on Project Falcon"
+@pytest.mark.parametrize("size", [1, 5, 30])
+def test_reasoning_and_an_answer_that_take_turns_are_each_masked(size, each_is_done):
     events = []
-    for start in range(0, len(text), size):
-        events += [delta(text[start : start + size], start), *[done(start)] * each_is_done]
+    for start in range(0, len(TELLING), size):
+        for channel in (SUMMARY, TEXT):
+            item_id = f"{channel.part_type}-{start}"
+            events += [
+                delta(TELLING[start : start + size], item_id, channel),
+                *[done(item_id, channel)] * each_is_done,
+            ]
     sent, items = streamed(events)
-    deltas = sorted((event for event in sent if "delta" in event), key=lambda event: event["output_index"])
-    assert "".join(event["delta"] for event in deltas) == MASK.text(text, set())
-    assert [event["item"] for event in sent if event["type"] == "response.output_item.done"] == items
+    assert said(sent, SUMMARY) == said(sent, TEXT) == MASK.text(TELLING, set())
+    assert closed(sent) == items
+
+
+def test_reasoning_blocks_in_a_message_of_each_token_are_masked():
+    def message(piece):
+        return {"role": "assistant", "content": [{"type": "reasoning", "summary": [{"text": piece}]}]}
+
+    masked = MASK.json([message("ada@"), message("example.org")], set())
+    assert masked == [message("[EMAIL]"), message("")]
+
+
+@pytest.mark.parametrize("channel", [THOUGHT, SUMMARY], ids=lambda channel: channel.part_type)
+@pytest.mark.parametrize("is_done", [False, True])
+def test_reasoning_still_streams_and_so_does_the_answer_after_it(channel, is_done):
+    thinking = [*[delta("hmm ", "r", channel)] * 40, *[done("r", channel)] * is_done]
+    assert said(streamed(thinking, closes=False)[0], channel).count("hmm") > 25
+    sent, _ = streamed([*thinking, *[delta("word ", "m")] * 40], closes=False)
+    assert said(sent, TEXT).count("word") > 25
 
 
 CALL = {"type": "response.output_item.done", "item": {"type": "function_call", "name": "f", "call_id": "c"}}

@@ -10,6 +10,7 @@ from roadstead.core.items import Event, Json
 from roadstead.core.jsonio import dumps, loads, parse_body
 from roadstead.core.masked_seams import MaskedSeams
 from roadstead.core.masking import Mask, MaskedText
+from roadstead.core.outputs import CHANNELS
 from roadstead.core.request import Request
 from roadstead.core.traces import Spans
 
@@ -38,15 +39,23 @@ class MaskedEvents:
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
         self.found: set[str] = set()
-        self._seams = MaskedSeams(mask, self.found)
+        self._seams = [MaskedSeams(channel, mask, self.found) for channel in CHANNELS]
         # By item, then by the kind and place of the text. With each is an event to send its rest in.
         self._texts: dict[str, dict[str, tuple[MaskedText, Event]]] = {}
 
     def masked(self, events: list[Event]) -> list[Event]:
-        return [masked for event in events for masked in self._seams.passed(self._masked(event))]
+        return [masked for event in events for masked in self._joined(self._masked(event))]
 
     def rest(self) -> list[Event]:
-        return self._seams.rest()
+        events: list[Event] = []
+        for seams in self._seams:
+            events = seams.passed(events) + seams.rest()
+        return events
+
+    def _joined(self, events: list[Event]) -> list[Event]:
+        for seams in self._seams:
+            events = events and seams.passed(events)
+        return events
 
     def _masked(self, event: Event) -> list[Event]:
         kind = event["type"]

@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -137,7 +137,7 @@ class Mask:
             return value if _FILE.fullmatch(value) else self.text(value, found)
         if isinstance(value, list):
             entries = [self.json(entry, found, ids) for entry in value]
-            self._join_messages(entries, found)
+            self._join_texts(entries, found)
             return entries
         if isinstance(value, dict):
             return self._object(value, found, ids)
@@ -149,21 +149,21 @@ class Mask:
             return text
         return value
 
-    def _join_messages(self, entries: list[Any], found: set[str]) -> None:
-        """Some agents make a message, or a part, of each token."""
-        run: list[tuple[dict[str, Any], str]] = []
+    def _join_texts(self, entries: list[Any], found: set[str]) -> None:
+        """Some agents make an item, or a part, of each token. What is said and what is thought are read apart."""
+        runs: dict[str, list[tuple[dict[str, Any], str]]] = {}
         for entry in [*entries, None]:
-            if isinstance(entry, dict) and entry.get("role") == "assistant":
-                parts = entry["content"] if isinstance(entry.get("content"), list) else []
-                places = [(entry, "content"), *((part, "text") for part in parts if isinstance(part, dict))]
-                run += [(holder, key) for holder, key in places if isinstance(holder.get(key), str)]
-            elif run:
-                texts = [holder[key] for holder, key in run]
-                for (holder, key), text in zip(
-                    run, self.across(texts, found) if run[1:] else texts, strict=True
-                ):
-                    holder[key] = text
-                run = []
+            if isinstance(entry, dict) and (
+                entry.get("role") == "assistant" or entry.get("type") == "reasoning"
+            ):
+                for channel, holder, key in _texts_in(entry):
+                    runs.setdefault(channel, []).append((holder, key))
+            elif runs:
+                for run in (run for run in runs.values() if run[1:]):
+                    texts = self.across([holder[key] for holder, key in run], found)
+                    for (holder, key), text in zip(run, texts, strict=True):
+                        holder[key] = text
+                runs = {}
 
     def _object(self, given: dict[str, Any], found: set[str], ids: Collection[str | None]) -> dict[str, Any]:
         masked: dict[str, Any] = {}
@@ -222,6 +222,18 @@ class MaskedText:
         cut = min([cut, *(match.start for match in matches if match.end > cut)])
         self._before, self._held = text[max(cut - _CONTEXT, 0) : cut], text[cut:]
         return self._mask.replaced(text[:cut], [m for m in matches if m.end <= cut], found, start)
+
+
+def _texts_in(entry: dict[str, Any], kind: str = "message") -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The channel, holder and key of each text in a message or in reasoning, which a message may hold too."""
+    kind = "reasoning" if entry.get("type") == "reasoning" else kind
+    for key in ("content", "summary", "text", "refusal", "reasoning_content"):
+        value = entry.get(key)
+        if isinstance(value, str):
+            yield kind if key in ("content", "text") else key, entry, key
+        elif isinstance(value, list):
+            for part in (part for part in value if isinstance(part, dict)):
+                yield from _texts_in(part, key if key == "summary" else kind)
 
 
 def _any_of(keywords: list[str]) -> str:
