@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from tests.support.server import wait_for
+
 AGENT = Path(__file__).with_name("console_agent.py")
 
 
@@ -55,6 +57,23 @@ def set_custom_inputs(page, custom_inputs):
 
 
 def copied(page, name):
+    """Waits on the clipboard, since the button says "Copied" only for a moment."""
+    page.evaluate("navigator.clipboard.writeText('')")
     button(page, name).click()
-    button(page, "Copied").wait_for()
-    return page.evaluate("navigator.clipboard.readText()")
+    return wait_for(lambda: page.evaluate("navigator.clipboard.readText()"))
+
+
+def hold_first_fetch(page, fetched, changed):
+    """The first request for `fetched` is never answered, and those for `changed` wait until it has been made."""
+    held, waiting = [], []
+
+    def fetch(route):
+        if held:
+            route.continue_()
+            return
+        held.append(route)
+        for change in waiting:
+            change.continue_()
+
+    page.route(fetched, fetch)
+    page.route(changed, lambda route: route.continue_() if held else waiting.append(route))

@@ -2,7 +2,7 @@ import pytest
 
 from tests.demo.running import PASSAGE, QUESTION, Demo
 from tests.support.browser import assert_accessible, expect
-from tests.web.console import button, copied, field, row, submit
+from tests.web.console import button, copied, field, hold_first_fetch, row, submit
 
 
 @pytest.fixture(scope="module")
@@ -46,11 +46,39 @@ def test_pages_have_a_strict_policy(server):
 def test_a_citation_opens_its_passage_by_keyboard(server, visit):
     page = visit(server, "/app/")
     button(page, QUESTION).click()
+    expect(button(page, "Show this trace")).to_be_visible()
     citation = button(page, "Source 1")
     citation.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text(PASSAGE)
     page.keyboard.press("Escape")
     expect(citation).to_be_focused()
+
+
+def test_a_click_outside_closes_a_dialog_unless_something_would_be_lost(server, visit):
+    page = visit(server, "/app/access")
+    dialog = page.get_by_role("dialog")
+    button(page, "New token").click()
+    dialog.click(position={"x": 8, "y": 30})
+    expect(dialog).to_be_visible()
+    page.mouse.click(5, 5)
+    expect(dialog).to_be_hidden()
+    expect(button(page, "New token")).to_be_focused()
+
+    button(page, "New token").click()
+    field(dialog, "User").fill("bosun")
+    page.mouse.click(5, 5)
+    button(dialog, "Create").click()
+    expect(button(dialog, "Copy the token")).to_be_visible()
+    page.mouse.click(5, 5)
+    button(dialog, "Done").click()
+
+
+def test_a_slow_first_fetch_does_not_hide_what_a_dialog_added(server, visit):
+    page = visit(server, "/app/nowhere")
+    hold_first_fetch(page, "**/api/v1/groups", "**/api/v1/groups/*")
+    page.goto("/app/access/groups")
+    submit(page, "New group", "Add", Name="night-watch")
+    expect(row(page, "night-watch")).to_be_visible()
 
 
 def test_a_token_is_shown_once_and_revoking_it_ends_its_session(server, visit):
@@ -65,6 +93,8 @@ def test_a_token_is_shown_once_and_revoking_it_ends_its_session(server, visit):
     expect(theirs.get_by_role("navigation", name="Access").get_by_role("link")).to_have_text(
         ["Tokens", "Grants"]
     )
+    # A fetch that was still under way would end their session before they follow the link.
+    expect(row(theirs, "<b>laptop</b>")).to_be_visible()
     expect(submit(page, "Revoke a token of pilot", "Revoke")).to_be_hidden()
     theirs.get_by_role("link", name="Endpoints").click()
     expect(theirs.get_by_role("heading", name="Sign in")).to_be_visible()

@@ -222,6 +222,21 @@ def test_hints_draw_rows_from_custom_outputs_with_a_line_for_each_colour(page):
     expect(chart.get_by_role("row").nth(1).get_by_role("cell")).to_have_text(["2024", "1", "north"])
 
 
+@pytest.mark.parametrize(
+    ("days", "first"),
+    [(["2025-03-09", "2025-03-01", "2025-03-02"], "Mar 1, 2025"), (["9/3", "1/3", "2/3"], "9/3")],
+    ids=["ISO", "ambiguous"],
+)
+def test_a_datetime_hint_puts_only_sure_dates_on_an_axis_of_time(page, days, first):
+    page.context.new_cdp_session(page).send("Emulation.setTimezoneOverride", {"timezoneId": "America/Lima"})
+    page.reload()
+    rows = [{"day": day, "boats": int(day[-1] if "-" in day else day[0])} for day in days]
+    hints = {"visualization_type": "line_chart", "x_axis": "day", "y_axis": "boats"}
+    chart = chart_for(page, "Here.", hints | {"format": {"x_axis": {"type": "datetime"}}}, rows=rows)
+    chart.locator(".u-over").hover(position={"x": 2, "y": 50})
+    expect(chart.locator(".u-value")).to_contain_text([first, "1" if "Mar" in first else "9"])
+
+
 def test_hints_draw_nothing_that_might_be_misread(page):
     hints = {"visualization_type": "bar_chart", "x_axis": "month", "y_axis": "total_sales"}
     chart = chart_for(page, SALES.replace("$2,000", "2.000,5"), hints)

@@ -8,6 +8,7 @@ import pytest
 from tests.review.reviewing import AGENT, FEES, OWNER, UNHURRIED, ReviewServer, ok
 from tests.support.browser import assert_accessible, expect
 from tests.support.server import wait_for
+from tests.web.console import button, hold_first_fetch
 
 
 @pytest.fixture(scope="module")
@@ -15,10 +16,6 @@ def server(tmp_path_factory):
     with ReviewServer(tmp_path_factory.mktemp("review"), env=UNHURRIED) as running:
         ok(running.http.patch(OWNER, json={"instructions": "Ask about **berths**."}))
         yield running
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def give_name(page, name="Dock crew"):
@@ -29,6 +26,8 @@ def give_name(page, name="Dock crew"):
 
 def say(page, message):
     page.get_by_label("Message").fill(message)
+    # An answer can be read back, and rated, a moment before its stream ends.
+    expect(button(page, "Send")).to_be_enabled()
     page.keyboard.press("Enter")
 
 
@@ -91,8 +90,9 @@ def test_earlier_conversations_reopen_and_go_on(server, visit):
     expect(page.get_by_text("nine crowns")).to_be_visible()
     button(page, "Menu").click()
     assert_accessible(page)
-    page.get_by_role("link", name="New conversation").click()
-    expect(page.get_by_role("article")).to_have_count(0)
+    # The old conversation is gone before the browser can deliver another key.
+    follow = "async link => { await link.click(); return document.querySelectorAll('article').length }"
+    assert page.get_by_role("link", name="New conversation").evaluate(follow) == 0
     ask(page, "say Unrelated")
 
     button(page, "Menu").click()
@@ -140,8 +140,11 @@ def test_what_was_written_stays_text_and_the_secret_is_in_no_address(server, vis
 def test_a_replaced_link_shuts_an_open_page_and_the_new_one_admits_again(server, visit):
     page = give_name(visit(server, server.link(), token=None))
     ask(page, "Hello")
+    # Typed first, because a fetch that is still under way may shut the page before the message does.
+    page.get_by_label("Message").fill("Still there?")
+    expect(button(page, "Send")).to_be_enabled()
     ok(server.http.post(f"{OWNER}/link"))
-    say(page, "Still there?")
+    page.keyboard.press("Enter")
     expect(page.get_by_text("You have no access")).to_be_visible()
     expect(page.get_by_text("This review link is wrong or has ended.")).to_be_visible()
     assert_accessible(page)
@@ -189,6 +192,7 @@ def test_an_expert_works_through_a_queue_by_keyboard(server, visit):
     page.keyboard.type("p")
     expect(page.get_by_text("Question 1")).to_be_visible()
     expect(page.get_by_label("Pass")).to_be_checked()
+    expect(page.get_by_label("Pass")).to_be_focused()
     page.keyboard.type("2143 crowns\nper night")
     page.keyboard.press("Tab")
     page.keyboard.type("2.5")
@@ -215,13 +219,11 @@ def test_an_expert_works_through_a_queue_by_keyboard(server, visit):
 
 def test_a_slow_first_fetch_hides_neither_a_joined_queue_nor_an_answers_rating(server, visit):
     page = visit(server, server.queue([server.turn("Queued question")])["url"], token=None)
-    held = []
-    for address in ("**/api/**/queues", "**/api/**/conversations/*"):
-        page.route(address, lambda route: held.append(route), times=1)
+    hold_first_fetch(page, "**/api/**/queues", "**/api/**/join")
+    hold_first_fetch(page, "**/api/**/conversations/*", "**/api/**/chat")
     expect(give_name(page).get_by_text("Queued question")).to_be_visible()
     page.get_by_role("link", name="New conversation").click()
     ask(page, "Hello")
-    assert len(held) == 2
 
 
 def test_the_owner_edits_the_instructions_and_ends_replaces_and_revokes_the_link(server, visit):

@@ -182,7 +182,7 @@ function Secrets({
   onClose: () => void;
 }) {
   return (
-    <Dialog title={title} onClose={onClose}>
+    <Dialog isOnlyChance title={title} onClose={onClose}>
       <Notice tone="warn">Copy it now. It will not be shown again.</Notice>
       {Object.entries(values).map(([name, text]) => (
         <div key={name} className="stack tight">

@@ -7,7 +7,7 @@ import { formatNumber, formatPercent } from "../ui/format";
 import { Notice } from "../ui/States";
 import { Table } from "../ui/Table";
 import { Segmented } from "../ui/Tabs";
-import { amountOf, columnOf, isBlank, rowsOf } from "./rows";
+import { amountOf, columnOf, isBlank, momentOf, rowsOf } from "./rows";
 import type { Answer } from "./stream";
 
 const CHART_TYPES = ["line_chart", "bar_chart", "pie_chart"];
@@ -24,10 +24,13 @@ export function Visualization({ answer }: { answer: Answer }) {
   }
   const type = stringOf(hints.visualization_type);
   const formats = objectOf(hints.format);
-  const formatOf = (column: string) => {
+  const hintOf = (column = "") => {
     const field = Object.keys(formats).find((name) => columnOf(rows, name) === column);
-    return formatter(objectOf(field ? formats[field] : ys.includes(column) && formats.y_axis));
+    return objectOf(
+      field ? formats[field] : column === x ? formats.x_axis : ys.includes(column) && formats.y_axis,
+    );
   };
+  const formatOf = (column: string) => formatter(hintOf(column));
   const isNumeric = rows.every((row) => ys.every((y) => isBlank(row[y]) || amountOf(row[y]) !== null));
   const drawn =
     CHART_TYPES.includes(type) && x && ys.length && isNumeric ? plotted(rows, x, ys, group) : undefined;
@@ -60,8 +63,10 @@ export function Visualization({ answer }: { answer: Answer }) {
         <Chart
           label={title}
           kind={type === "line_chart" ? "line" : "bars"}
-          x={drawn.names}
-          series={drawn.series}
+          {...((hintOf(x).type === "datetime" && overTime(drawn.names, drawn.series)) || {
+            x: drawn.names,
+            series: drawn.series,
+          })}
           format={format}
         />
       )}
@@ -120,6 +125,17 @@ function plotted(rows: Json[], x: string, ys: string[], group?: string) {
     ([label, values]): Series => ({ label, values: names.map((_, index) => values[index] ?? null) }),
   );
   return { names, series };
+}
+
+/** The same points on an axis of time, if each name is a moment of its own. */
+function overTime(names: string[], series: Series[]) {
+  const moments = names.map(momentOf);
+  if (moments.some(Number.isNaN) || new Set(moments).size < moments.length) return undefined;
+  const order = [...moments.entries()].sort(([, one], [, other]) => one - other);
+  return {
+    x: order.map(([, moment]) => moment),
+    series: series.map((one) => ({ ...one, values: order.map(([index]) => one.values[index] ?? null) })),
+  };
 }
 
 function formatter({ type, currency }: Json): Format {

@@ -7,6 +7,8 @@ import type { Answer } from "./stream";
 const DELIMITER_ROW = /^\s*\|?(\s*:?-+:?\s*\|)+\s*(:?-+:?\s*)?$/;
 // Anything else, such as `1.234,5` or `1.2M`, might be misread, and so is not drawn.
 const AMOUNT = /^[-+]?[$€£¥]?-?([1-9]\d{0,2}(,\d{3})+|\d+)(\.\d+)? ?[%€]?$/;
+// Other ways of writing a date are left as names: 03/04 is March to some and April to others.
+const ISO_MOMENT = /^(\d{4}-\d\d)(-\d\d)?(?:[T ](\d\d:\d\d.*))?$/;
 const NOT_ROWS = ["citations", "visualization_hints"];
 
 /** The first set of rows that has all the wanted columns. */
@@ -29,6 +31,12 @@ export function amountOf(value: unknown): number | null {
   if (typeof value === "number") return value;
   const text = stringOf(value).trim().replace("−", "-");
   return AMOUNT.test(text) ? Number(text.replace(/[^\d.-]/g, "")) : null;
+}
+
+/** In milliseconds, or NaN. Without a zone it is the reader's time, so that a day stays the same day. */
+export function momentOf(text: string): number {
+  const [, month, day = "-01", time = "00:00"] = ISO_MOMENT.exec(text.trim()) ?? [];
+  return month ? Date.parse(`${month}${day}T${time}`) : Number.NaN;
 }
 
 export function isBlank(value: unknown): boolean {

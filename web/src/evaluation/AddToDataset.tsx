@@ -1,4 +1,4 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { Plus } from "lucide-react";
 import { useId } from "react";
 import { Link } from "react-router";
@@ -8,6 +8,7 @@ import { textIn } from "../ui/Dialog";
 import { TextField } from "../ui/Field";
 import { plural } from "../ui/format";
 import { Card } from "../ui/Layout";
+import { refresh } from "../ui/mount";
 import { ErrorNotice } from "../ui/States";
 import { datasetPath, useDatasets } from "./queries";
 
@@ -40,10 +41,9 @@ export function DatasetName({ endpoint, given }: { endpoint: string; given?: str
 }
 
 export function AddToDataset({ endpoint, turnId }: { endpoint: string; turnId: string }) {
-  const queries = useQueryClient();
   const add = useMutation({
     mutationFn: (form: FormData) => addTurns(endpoint, form, { turn_ids: [turnId], reviewed: 0 }),
-    onSuccess: () => queries.invalidateQueries({ queryKey: ["datasets"] }),
+    onSuccess: () => refresh("datasets"),
   });
   return (
     <Card>

@@ -1,4 +1,4 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { Download, Square } from "lucide-react";
 import { Link, useLocation, useNavigate, useParams } from "react-router";
 import { api, type Schemas, unwrap } from "../api/client";
@@ -8,6 +8,7 @@ import { Button } from "../ui/Button";
 import { Select } from "../ui/Field";
 import { formatDuration, formatNumber, formatTime } from "../ui/format";
 import { Card, Stat } from "../ui/Layout";
+import { refresh } from "../ui/mount";
 import { Empty, ErrorNotice, Loaded, Notice } from "../ui/States";
 import { Table } from "../ui/Table";
 import { Back, Excerpt, formatScore, inWords, Paged, RunState, Verdict } from "./parts";
@@ -39,7 +40,6 @@ function Heading({ run }: { run: Run }) {
   const { name } = useEndpoint();
   const { number } = run;
   const navigate = useNavigate();
-  const queries = useQueryClient();
   const others = (useRuns(name).data ?? []).filter((other) => other.number !== number && other.summary?.rows);
   const stop = useMutation({
     mutationFn: () =>
@@ -48,7 +48,7 @@ function Heading({ run }: { run: Run }) {
           params: { path: { name, number } },
         }),
       ),
-    onSuccess: () => queries.invalidateQueries({ queryKey: ["runs"] }),
+    onSuccess: () => refresh("runs"),
   });
   const download = (format: string, label: string) => (
     <a

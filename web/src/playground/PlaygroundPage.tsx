@@ -14,7 +14,7 @@ import { Segmented } from "../ui/Tabs";
 import { Lane } from "./Lane";
 import { RawCall } from "./RawCall";
 import { SettingsPanel } from "./SettingsPanel";
-import { fieldsOf, NO_SETTINGS } from "./settings";
+import { fieldsOf, NO_SETTINGS, ORIGIN_HEADER } from "./settings";
 import type { Target } from "./TargetPicker";
 import { TracePanel } from "./TracePanel";
 import "./playground.css";
@@ -75,7 +75,11 @@ function useLane(target: Target, fields: Json) {
   return {
     target,
     url,
-    conversation: useConversation({ url, body: { ...fields, databricks_options: { return_trace: true } } }),
+    conversation: useConversation({
+      url,
+      headers: ORIGIN_HEADER,
+      body: { ...fields, databricks_options: { return_trace: true } },
+    }),
   };
 }
 

@@ -10,6 +10,7 @@ import { TextArea } from "../ui/Field";
 import { formatDuration } from "../ui/format";
 import { Badge } from "../ui/Layout";
 import { ErrorNotice } from "../ui/States";
+import { ORIGIN_HEADER } from "./settings";
 import { type PickerProps, TargetPicker } from "./TargetPicker";
 
 export function RawCall(picker: PickerProps) {
@@ -21,7 +22,7 @@ export function RawCall(picker: PickerProps) {
       const started = performance.now();
       const response = await fetch(url, {
         method: "POST",
-        headers: { "content-type": "application/json" },
+        headers: { "content-type": "application/json", ...ORIGIN_HEADER },
         body,
       });
       return { response, text: await response.text(), ms: performance.now() - started };

@@ -3,6 +3,8 @@
 import { messageOf } from "../api/client";
 import { isObject, type Json } from "../api/json";
 
+export const ORIGIN_HEADER = { "x-roadstead-origin": "playground" };
+
 export const NO_SETTINGS = {
   custom_inputs: "",
   instructions: "",

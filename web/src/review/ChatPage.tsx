@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { MessagesSquare, RotateCcw } from "lucide-react";
-import { useEffect, useEffectEvent } from "react";
+import { useEffectEvent, useLayoutEffect } from "react";
 import { useNavigate, useParams } from "react-router";
 import { api, hasStatus, type Schemas, unwrap } from "../api/client";
 import { Composer } from "../chat/Composer";
@@ -10,10 +10,11 @@ import { Transcript } from "../chat/Transcript";
 import { type Turn, useConversation } from "../chat/useConversation";
 import { Button } from "../ui/Button";
 import { useTitle } from "../ui/Layout";
+import { refresh } from "../ui/mount";
 import { Empty, ErrorState, Loading } from "../ui/States";
 import { Exchange, turnOf } from "./Exchange";
 import { AnswerRating } from "./Rating";
-import { refresh, useHome, useVisit } from "./visit";
+import { useHome, useVisit } from "./visit";
 
 /** The server holds the conversation. A turn lives in this page only until it can be read back from there. */
 export function ChatPage() {
@@ -46,10 +47,11 @@ export function ChatPage() {
   const live = chat.turns.filter((turn) => !isAmong(stored, turn));
   const isCaughtUp = !chat.isBusy && chat.turns.length > 0 && !live.includes(chat.turns.at(-1) as Turn);
 
+  // Both end a running turn, so they must not wait until after the next message has been sent.
   const open = useEffectEvent((id?: string) => id !== chat.id && chat.reset([], id));
-  useEffect(() => void open(conversationId), [conversationId]);
+  useLayoutEffect(() => void open(conversationId), [conversationId]);
   const forgetLive = useEffectEvent(() => chat.reset([], chat.id));
-  useEffect(() => void (isCaughtUp && forgetLive()), [isCaughtUp]);
+  useLayoutEffect(() => void (isCaughtUp && forgetLive()), [isCaughtUp]);
 
   const turns = [...stored.map(turnOf), ...live];
   const hasFailed = turns.at(-1)?.status === "failed";

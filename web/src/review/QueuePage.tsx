@@ -9,11 +9,12 @@ import { Markdown } from "../chat/Markdown";
 import { Question, Transcript } from "../chat/Transcript";
 import { Button } from "../ui/Button";
 import { Badge, useTitle } from "../ui/Layout";
+import { refresh } from "../ui/mount";
 import { Empty, ErrorNotice, ErrorState, Loaded, Loading } from "../ui/States";
 import { AnswerForm, type Draft, draftOf } from "./AnswerForm";
 import { Exchange, turnOf } from "./Exchange";
 import { useKeys } from "./useKeys";
-import { keepInvitation, kept, refresh, useAssignedQueues, useVisit } from "./visit";
+import { keepInvitation, kept, useAssignedQueues, useVisit } from "./visit";
 
 type Queue = Schemas["AssignedQueue"];
 

@@ -3,7 +3,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { createContext, use } from "react";
 import { api, hasStatus, type Schemas, unwrap } from "../api/client";
-import { queries } from "../ui/mount";
 
 export const VISIT_KEY = "visit";
 
@@ -44,12 +43,6 @@ export function keep(name: string, changes: Kept) {
 
 export function keepInvitation(name: string, queueId: string, invitation: string | undefined) {
   keep(name, { invitations: { ...kept(name).invitations, [queueId]: invitation } });
-}
-
-/** Invalidating alone would settle for a first fetch that is still under way, and began before the change. */
-export async function refresh(key: string) {
-  await queries.cancelQueries({ queryKey: [key] });
-  await queries.invalidateQueries({ queryKey: [key] });
 }
 
 function homeOf({ name, headers }: Omit<Visit, "reviewer">) {

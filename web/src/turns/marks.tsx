@@ -9,6 +9,7 @@ export type Turn = Schemas["TurnSummary"];
 export const OUTCOMES = { ok: "Answered", error: "Failed", cancelled: "Stopped" };
 export const ORIGINS: Record<string, string> = {
   api: "API",
+  playground: "Playground",
   review: "Review app",
   mcp: "MCP",
   teams: "Teams",

@@ -64,7 +64,7 @@ function options(props: ChartProps, element: HTMLElement): uPlot.Options {
     incrs: [1, 2, 5, 10, 20, 50, 100, 500, 1000, 10_000],
     values: (_, ticks) => ticks.map((tick) => nameAt(tick).slice(0, 14)),
   };
-  const half = isTime ? (Number(x[1] ?? Number(x[0]) + 60_000) - Number(x[0])) / 2 : 0.5;
+  const half = isTime ? shortestStep(x as number[]) / 2 : 0.5;
   return {
     width: element.clientWidth,
     height,
@@ -100,6 +100,11 @@ function options(props: ChartProps, element: HTMLElement): uPlot.Options {
       }),
     ],
   };
+}
+
+function shortestStep(moments: number[]): number {
+  const steps = moments.slice(1).map((moment, index) => moment - Number(moments[index]));
+  return steps.reduce((least, step) => Math.min(least, step), steps[0] ?? 60_000);
 }
 
 /** The bars of several series stand side by side within each step of the x axis. */

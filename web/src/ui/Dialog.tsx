@@ -1,20 +1,24 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { X } from "lucide-react";
-import { type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
+import { type MouseEvent, type ReactNode, useId, useLayoutEffect, useRef, useState } from "react";
 import { Button, type ButtonProps } from "./Button";
+import { refresh } from "./mount";
 import { ErrorNotice } from "./States";
 
 interface DialogProps {
   title: string;
   onClose: () => void;
   wide?: boolean;
+  /** It shows something that cannot be shown again. */
+  isOnlyChance?: boolean;
   children?: ReactNode;
 }
 
-/** Open for as long as it is rendered. */
-export function Dialog({ title, onClose, wide, children }: DialogProps) {
+/** Open for as long as it is rendered. A click outside closes it, unless something would be lost. */
+export function Dialog({ title, onClose, wide, isOnlyChance, children }: DialogProps) {
   const ref = useRef<HTMLDialogElement>(null);
   const id = useId();
+  const isEdited = useRef(false);
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
@@ -28,6 +32,15 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
       className={wide ? "dialog wide" : "dialog"}
       aria-labelledby={id}
       onCancel={(event) => event.target === ref.current && onClose()}
+      onChange={() => {
+        isEdited.current = true;
+      }}
+      onMouseDown={(event) => {
+        if (isOnlyChance || isEdited.current || !isOnBackdrop(event)) return;
+        // Otherwise the press would take the focus from the button that gets it back.
+        event.preventDefault();
+        onClose();
+      }}
     >
       <div className="dialog-head">
         <h2 id={id}>{title}</h2>
@@ -36,6 +49,12 @@ export function Dialog({ title, onClose, wide, children }: DialogProps) {
       <div className="stack">{children}</div>
     </dialog>
   );
+}
+
+/** The backdrop's events go to the dialog, as do those of its own padding. */
+function isOnBackdrop({ target, currentTarget, clientX, clientY }: MouseEvent): boolean {
+  const { left, right, top, bottom } = currentTarget.getBoundingClientRect();
+  return target === currentTarget && (clientX < left || clientX > right || clientY < top || clientY > bottom);
 }
 
 interface FormDialogProps<T> extends DialogProps {
@@ -48,13 +67,12 @@ interface FormDialogProps<T> extends DialogProps {
 
 /** A form or a confirmation. It shows a refusal in place; on success it refreshes the page's data and closes. */
 export function FormDialog<T>({ action, danger, onSubmit, onDone, children, ...dialog }: FormDialogProps<T>) {
-  const queries = useQueryClient();
   const change = useMutation({
     mutationFn: onSubmit,
     onSuccess: (result) => {
       dialog.onClose();
       onDone?.(result);
-      queries.invalidateQueries();
+      refresh();
     },
   });
   return (

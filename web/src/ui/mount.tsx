@@ -19,11 +19,22 @@ export const queries = new QueryClient({
   },
 });
 
+/**
+ * Fetches again after a change: the queries under one key, or all of them.
+ * Invalidating alone would settle for a first fetch that is still under way, and began before the change.
+ */
+export async function refresh(key?: string) {
+  const filter = key ? { queryKey: [key] } : {};
+  await queries.cancelQueries(filter);
+  await queries.invalidateQueries(filter);
+}
+
 export function mount(basename: string, app: ReactNode) {
   createRoot(document.getElementById("root") as HTMLElement).render(
     <StrictMode>
       <QueryClientProvider client={queries}>
-        <BrowserRouter basename={basename}>
+        {/* In a transition the old page lingers, and takes keys and messages that were meant for the new one. */}
+        <BrowserRouter basename={basename} useTransitions={false}>
           <Boundary>{app}</Boundary>
         </BrowserRouter>
       </QueryClientProvider>

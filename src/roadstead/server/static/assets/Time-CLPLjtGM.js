@@ -1,0 +1,1 @@
+import{a as e,i}from"./format-CTiu30HS.js";import{L as n}from"./preload-helper-BAK12hnm.js";var r=n();function t({at:n}){return r.jsx(`time`,{dateTime:new Date(n).toISOString(),title:e(n),children:i(n)})}export{t};

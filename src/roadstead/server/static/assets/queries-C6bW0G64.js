@@ -1,0 +1,1 @@
+import{U as e,z as t}from"./preload-helper-BAK12hnm.js";async function n(r,i,a){let o={path:{name:r},query:i},s=await e(t.GET(`/api/v1/endpoints/{name}/turns`,{params:o,signal:a}));return s.turns.length>0||!s.next_cursor?s:n(r,{...i,cursor:s.next_cursor},a)}export{n as t};
