@@ -1,9 +1,13 @@
 """Short ways to erase, and to see what is left."""
 
+import subprocess
+
 from sqlalchemy import select
 
+from roadstead.core.ids import new_id
 from roadstead.store.tables import turns
 from roadstead.store.whereabouts import all_tables
+from tests.store.rows import turn
 
 
 def erase(server, **body):
@@ -22,6 +26,19 @@ def tables_holding(server, text):
             table.name for table in all_tables() if text in str(list(map(tuple, db.execute(select(table)))))
         }
     )
+
+
+def wordy_turn(chance, person, **fields):
+    """Rows of mixed sizes move between pages as their neighbours go, and `secure_delete` misses those copies."""
+    return turn(
+        new_id(), user_id=f"p{person}", request=f"<WORDS-OF-{person}>" * chance.randrange(4, 100), **fields
+    )
+
+
+def is_on_disk(file, text):
+    # In another process: closing a file here would let go of this one's locks on the database.
+    files = list(map(str, file.parent.glob(f"{file.name}*")))
+    return subprocess.run(["grep", "-qF", text, *files], check=False).returncode == 0
 
 
 def put(server, table_name, **row):

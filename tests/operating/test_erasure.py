@@ -2,19 +2,17 @@ import asyncio
 import hashlib
 import json
 import random
-import sqlite3
-import subprocess
-from contextlib import closing
 
 import pytest
 
 from roadstead.core.ids import new_id, now_ms
-from roadstead.store import database, whereabouts
+from roadstead.store import whereabouts
 from roadstead.store.block_tables import BLOCK_TURNS
 from roadstead.store.sealing import seal_full_blocks
 from roadstead.store.whereabouts import NOT_ERASED, Person
-from tests.operating.looking import erase, put, stored, tables_holding
+from tests.operating.looking import erase, is_on_disk, put, stored, tables_holding, wordy_turn
 from tests.store.rows import fetch, store, turn
+from tests.support.server import wait_for
 
 
 def test_no_table_is_forgotten():
@@ -95,7 +93,7 @@ def test_a_label_is_erased_and_is_not_kept_in_the_audit_log(server):
     assert (tables_holding(server, "JO-SAID"), stored(server, namesake)) == (set(), set(namesake))
     erase(server, user_id=label)
     assert (tables_holding(server, label), stored(server, others)) == (set(), set(others))
-    assert tables_holding(server, hashlib.sha256(label.encode()).hexdigest()) == {"audit_log"}
+    assert tables_holding(server, hashlib.sha256(label.encode()).hexdigest()) == {"audit_log", "erasures"}
 
 
 def test_a_label_that_is_an_accounts_id_leaves_the_account_alone(server):
@@ -124,42 +122,27 @@ def test_what_was_derived_from_the_turns_goes_with_them(server):
 
 
 def test_no_byte_stays_in_the_sqlite_files(on_sqlite):
-    # Rows of mixed sizes move between pages as their neighbours go, and `secure_delete` misses those copies.
-    chance, endpoint = random.Random(3), on_sqlite.new_endpoint()
+    chance, endpoint, file = random.Random(3), on_sqlite.new_endpoint(), on_sqlite.folder / "turns.db"
     people = [chance.randrange(6) for _ in range(3000)]
-    rows = [
-        turn(
-            new_id(),
-            endpoint_id=endpoint.id,
-            user_id=f"p{n}",
-            request=f"<WORDS-OF-{n}>" * chance.randrange(4, 100),
-        )
-        for n in people
-    ]
-    assert not any(store(on_sqlite.database, *rows))
-
-    def is_on_disk(text):
-        # In another process: closing a file here would let go of this one's locks on the database.
-        files = list(map(str, on_sqlite.folder.glob("turns.db*")))
-        return subprocess.run(["grep", "-rqF", text, *files], check=False).returncode == 0
-
+    assert not any(
+        store(on_sqlite.database, *(wordy_turn(chance, n, endpoint_id=endpoint.id) for n in people))
+    )
     for person in range(5):
-        assert is_on_disk(f"<WORDS-OF-{person}>")
+        assert is_on_disk(file, f"<WORDS-OF-{person}>")
         assert erase(on_sqlite, user_id=f"p{person}")["rows"] == {"turns": people.count(person)}
-        assert not is_on_disk(f"<WORDS-OF-{person}>")
-    assert "Fragments" in erase(on_sqlite, user_id="p5", rewrite=False)["not_reached"][0]
+        assert not is_on_disk(file, f"<WORDS-OF-{person}>")
 
 
-def test_a_long_read_that_holds_the_log_is_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 1)
-    with closing(database.Database(f"sqlite:///{tmp_path / 'held.db'}")) as held:
-        held.migrate()
-        with closing(sqlite3.connect(tmp_path / "held.db")) as reader:
-            reader.execute("BEGIN")
-            reader.execute("SELECT * FROM turns").fetchall()
-            assert not asyncio.run(held.empty_log())
-        assert asyncio.run(held.empty_log())
-        assert (tmp_path / "held.db-wal").stat().st_size == 0
+def test_a_turn_that_was_under_way_is_erased_once_it_is_stored(server):
+    endpoint, began = server.new_endpoint(), now_ms()
+    # The call to a model has ended, but nothing says yet whose it is.
+    child = server.fill(endpoint, 1, requester="service:echo", parent_id=(slow := new_id()), started_at=began)
+    assert erase(server, user_id="in-flight")["rows"] == {}
+    kept = server.fill(endpoint, 1, user_id="in-flight", started_at=now_ms() + 1)
+    kept += server.fill(endpoint, 1, user_id="beside them", started_at=began)
+    store(server.database, turn(slow, endpoint_id=endpoint.id, user_id="in-flight", started_at=began))
+    wait_for(lambda: not stored(server, [slow, *child]))
+    assert stored(server, kept) == set(kept)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def copy(source, target, folder):
     with (folder / "backup.zip").open("wb") as file:
         asyncio.run(save(source, file, "key"))
     with open_backup(folder / "backup.zip") as backup:
-        asyncio.run(backup.restore(target))
+        asyncio.run(backup.restore(target, keep_access=True))
     return backup
 
 

@@ -10,10 +10,9 @@ from roadstead.auth.principal import Kind, Principal
 from roadstead.core.errors import Code, RoadsteadError, bad_request, not_found
 from roadstead.core.ids import new_id, now_ms
 from roadstead.core.levels import Level
-from roadstead.store.identity_tables import disabled_users, memberships, oidc_identities
+from roadstead.store.identity_tables import ADMIN, disabled_users, memberships, oidc_identities
 from roadstead.store.tables import grants, principals
 
-ADMIN = "admin"
 # Without a colon, which marks the names of agents and guests.
 NAME = re.compile(r"\w[\w.@+-]{0,199}")
 _HOW_TO_ADD = {Kind.USER: "`roadstead user add`", Kind.GROUP: "`roadstead group add`"}

@@ -17,10 +17,9 @@ from roadstead.auth.accounts import Account
 from roadstead.auth.principal import Kind, Principal, Proof
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import new_id, now_ms
-from roadstead.store.identity_tables import oauth_clients, passes
+from roadstead.store.identity_tables import ADMIN, SERVERS_TOKEN, oauth_clients, passes
 from roadstead.store.tables import principals, tokens
 
-SERVERS_TOKEN = "the server's admin token"
 # The provider is not asked again while such a token lives, so it must not live for ever.
 OIDC_TOKEN_MS = 30 * 86_400_000
 
@@ -86,7 +85,7 @@ def add_token(
 
 def set_servers_token(connection: Connection, secret: str) -> None:
     """An earlier one keeps its row, so that what was made with it can still be revoked together."""
-    admin, digest = accounts.ensure(connection, accounts.ADMIN, Kind.USER, is_admin=True), digest_of(secret)
+    admin, digest = accounts.ensure(connection, ADMIN, Kind.USER, is_admin=True), digest_of(secret)
     is_servers = (tokens.c.principal_id == admin.id) & (tokens.c.comment == SERVERS_TOKEN)
     is_this = tokens.c.digest == digest
     connection.execute(update(tokens).where(is_servers, ~is_this, _is_live()).values(revoked_at=now_ms()))

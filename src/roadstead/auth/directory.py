@@ -13,13 +13,13 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from roadstead.auth import accounts, credentials
-from roadstead.auth.accounts import ADMIN
 from roadstead.auth.credentials import digest_of, new_token
 from roadstead.auth.principal import Principal
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import now_ms
 from roadstead.store.database import Database
 from roadstead.store.freshness import TRUSTED_SECONDS, reach_all_nodes, write_alone
+from roadstead.store.identity_tables import ADMIN
 
 __all__ = ["ADMIN", "Directory", "new_token"]
 

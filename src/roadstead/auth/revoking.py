@@ -7,12 +7,10 @@ from typing import Literal
 
 from sqlalchemy import Connection, Table, null, select, update
 
-from roadstead.auth.accounts import ADMIN
-from roadstead.auth.credentials import SERVERS_TOKEN
 from roadstead.auth.principal import Principal
 from roadstead.core.errors import bad_request, not_found
 from roadstead.core.ids import now_ms
-from roadstead.store.identity_tables import oauth_clients
+from roadstead.store.identity_tables import ADMIN, SERVERS_TOKEN, oauth_clients
 from roadstead.store.tables import principals, tokens
 
 CredentialKind = Literal["token", "client"]

@@ -19,6 +19,7 @@ from roadstead.store.backup.save import save
 from roadstead.store.database import Database, first_line
 from roadstead.store.storage import durable_file
 from roadstead.store.storage_settings import StorageSettings
+from roadstead.store.wiping import wipe
 
 
 @dataclass
@@ -46,7 +47,9 @@ def back_up(settings: Settings, file: Path, *, with_key: bool) -> Outcome:
     return Outcome.of(manifest, [note])
 
 
-def restore(settings: Settings, file: Path, *, replace: bool, lose_secrets: bool) -> Outcome:
+def restore(
+    settings: Settings, file: Path, *, replace: bool, lose_secrets: bool, keep_access: bool
+) -> Outcome:
     with _opened(settings, StorageSettings()) as target, open_backup(file) as backup:
         present = _key(settings)
         key, notes = present or backup.manifest.secret_key, []
@@ -65,7 +68,11 @@ def restore(settings: Settings, file: Path, *, replace: bool, lose_secrets: bool
             notes.append(f"The secret key is now in {_key_file(settings)}.")
         elif settings.secret_key:
             notes.append("Start the server with this same ROADSTEAD_SECRET_KEY.")
-        return _load(backup, target, replace, notes)
+        if not replace:
+            notes.append(
+                "If people were erased or disabled, or lost grants, after the backup, do that again."
+            )
+        return _load(backup, target, notes, replace=replace, keep_access=keep_access)
 
 
 def move(settings: Settings, to: str, storage: str | None, *, replace: bool) -> Outcome:
@@ -101,11 +108,25 @@ def move(settings: Settings, to: str, storage: str | None, *, replace: bool) -> 
             asyncio.run(save(source, file.file, key))
             file.flush()
             with open_backup(Path(file.name)) as backup:
-                return _load(backup, target, replace, [note])
+                return _load(backup, target, [note], replace=replace, keep_access=True)
 
 
-def _load(backup: Backup, target: Installation, replace: bool, notes: list[str]) -> Outcome:
-    asyncio.run(backup.restore(target, replace=replace))
+def _load(
+    backup: Backup, target: Installation, notes: list[str], *, replace: bool, keep_access: bool
+) -> Outcome:
+    carried = asyncio.run(backup.restore(target, replace=replace, keep_access=keep_access))
+    if carried.erased_people:
+        notes.append(f"{carried.erased_people:,} erasure(s) made since the backup were applied again.")
+        if left := asyncio.run(wipe(target.database)):
+            notes.append(f"That did not reach {left}")
+    ended = ", ".join(f"{noun} {count:,}" for noun, count in carried.ended.items() if count)
+    if ended and carried.is_same_installation:
+        notes.append(f"Access that has ended since the backup stays ended: {ended}.")
+    elif ended:
+        notes.append(
+            f"Revoked, since any of them may have been after the backup: {ended}. Make new ones, or restore into an "
+            "empty database with --keep-access."
+        )
     cleaned = [
         f"In {table}, {count:,} values held NUL or NaN, which PostgreSQL refuses. They have U+FFFD or null there."
         for table, count in backup.cleaned.items()

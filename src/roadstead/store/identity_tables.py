@@ -4,6 +4,10 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Integer, T
 
 from roadstead.store.tables import metadata
 
+ADMIN = "admin"
+# The comment that marks it.
+SERVERS_TOKEN = "the server's admin token"
+
 memberships = Table(
     "memberships",
     metadata,

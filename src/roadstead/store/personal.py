@@ -1,8 +1,9 @@
 """Finding, counting and deleting one person's rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -32,7 +33,7 @@ class Findings:
 
 
 def find(person: Person, connection: Connection) -> Findings:
-    ids = _turns_of(person, connection)
+    ids = _with_following(_own_turns(person, connection), connection)
     conversation_ids = _conversations_of(ids, connection)
     by_endpoint: Counter[str] = Counter()
     copies: Counter[str] = Counter()
@@ -60,11 +61,31 @@ def batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
     return (ids[start : start + erasure.BATCH] for start in range(0, len(ids), erasure.BATCH))
 
 
-def erase_conversations(ids: Sequence[str], connection: Connection) -> None:
+def steps(turn_ids: Sequence[str], conversation_ids: Sequence[str]) -> Iterator[Callable[[Connection], None]]:
+    """Each is small enough for a transaction among live turns."""
+    yield from (partial(_erase_conversations, ids) for ids in batches(conversation_ids))
+    yield from (partial(_erase_turns, ids) for ids in batches(turn_ids))
+
+
+def steps_from(first_ids: list[str], connection: Connection) -> list[Callable[[Connection], None]]:
+    """For these turns and all that followed from them."""
+    ids = _with_following(first_ids, connection)
+    return list(steps(ids, _conversations_of(ids, connection)))
+
+
+def erase_at_once(person: Person, connection: Connection) -> None:
+    for step in steps_from(_own_turns(person, connection), connection):
+        step(connection)
+    for ids in batches(assessed_turns(person, connection)):
+        erase_assessments(person, ids, connection)
+    erase_the_rest(person, connection)
+
+
+def _erase_conversations(ids: Sequence[str], connection: Connection) -> None:
     erasure.erase_rows(connection, _of_conversations(ids))
 
 
-def erase_turns(ids: Sequence[str], connection: Connection) -> None:
+def _erase_turns(ids: Sequence[str], connection: Connection) -> None:
     recalls.add(connection, recalls.traces(connection, ids))
     erasure.erase_turns(connection, ids)
     erasure.erase_rows(connection, whereabouts.of_turns(ids, "source_turn_id"))
@@ -104,12 +125,16 @@ def _of_conversations(ids: Sequence[str]) -> Iterator[Rows]:
     yield from whereabouts.with_parts(conversations, conversations.c.id.in_(ids))
 
 
-def _turns_of(person: Person, connection: Connection) -> list[str]:
+def _own_turns(person: Person, connection: Connection) -> list[str]:
     latest: list[str] = []
     for key in (turns.c.id, *(table.c.turn_id for table in whereabouts.attributing_tables())):
         if (which := person.rows_in(key.table)) is not None:
             query = select(key).where(which)
             latest += connection.scalars(query if key is turns.c.id else query.join(turns, turns.c.id == key))
+    return latest
+
+
+def _with_following(latest: list[str], connection: Connection) -> list[str]:
     found: dict[str, None] = {}
     while latest := [turn_id for turn_id in dict.fromkeys(latest) if turn_id not in found]:
         found.update(dict.fromkeys(latest))

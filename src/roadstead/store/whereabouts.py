@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Table, and_, select
+from sqlalchemy import Column, ColumnElement, Select, Table, and_, null, select
 
 from roadstead.store.tables import metadata
 
@@ -67,12 +67,7 @@ class Person:
     label: str | None = None
 
     def rows_in(self, table: Table) -> ColumnElement[bool] | None:
-        label = table.c.get(_LABELS.get(table.name, "user_id"))
-        # An account's tables have a `user_id` too, which is no label.
-        columns = (
-            table.c.get(_NAMES.get(table.name, "requester")),
-            None if label is None or label.foreign_keys else label,
-        )
+        columns = _person_columns(table)
         given = [pair for pair in zip(columns, (self.name, self.label), strict=True) if pair[1] is not None]
         found = [column == value for column, value in given if column is not None]
         return and_(*found) if found and len(found) == len(given) else None
@@ -84,6 +79,14 @@ def all_tables() -> list[Table]:
     from roadstead.store.backup import schema
 
     return schema.all_tables()
+
+
+def people_in(table: Table) -> Select[Any, Any] | None:
+    """Each name and label, for a table that has either."""
+    name, label = _person_columns(table)
+    if name is None and label is None:
+        return None
+    return select(null() if name is None else name, null() if label is None else label).distinct()
 
 
 def attributing_tables() -> list[Table]:
@@ -114,6 +117,14 @@ def with_parts(table: Table, which: ColumnElement[bool]) -> Iterator[Rows]:
     for key, part in _parts(table):
         yield from with_parts(part.table, part.in_(select(key).where(which)))
     yield table, which
+
+
+def _person_columns(table: Table) -> tuple[Column[Any] | None, Column[Any] | None]:
+    label = table.c.get(_LABELS.get(table.name, "user_id"))
+    # An account's tables have a `user_id` too, which is no label.
+    return table.c.get(
+        _NAMES.get(table.name, "requester")
+    ), None if label is None or label.foreign_keys else label
 
 
 def _deletable() -> list[Table]:

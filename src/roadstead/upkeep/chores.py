@@ -13,7 +13,7 @@ from roadstead.store import recalls, retention, whereabouts
 from roadstead.store.database import Database, first_line
 from roadstead.store.leases import Lease, run_if_free
 from roadstead.upkeep import collecting
-from roadstead.upkeep.erasing import Recaller
+from roadstead.upkeep.erasing import Recaller, erase_late_turns
 from roadstead.upkeep.settings import UpkeepSettings
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,9 @@ async def keep_up(services: Services, settings: UpkeepSettings, recall: Recaller
     longer = max(pause, wait / _COLLECTIONS_WHILE_A_FILE_WAITS)
     bundles = partial(run_if_free, database, "bundles", partial(collecting.collect_bundles, services, wait))
     own_files = partial(collecting.collect_own_files, services, wait)
+    late_turns = partial(erase_late_turns, database, services.settings.turn_seconds)
     await asyncio.gather(
+        _repeat("Erasing turns that were under way", late_turns, pause, pause),
         _repeat("Retention", partial(_apply_retention, database), pause, pause),
         _repeat("Deleting erased turns from MLflow", partial(_recall, database, recall), pause, pause),
         _repeat("Collecting bundles", bundles, pause, longer),

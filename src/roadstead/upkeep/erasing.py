@@ -9,10 +9,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from roadstead.store import forwards, personal, recalls
-from roadstead.store.database import Database, first_line
+from roadstead.core.ids import now_ms
+from roadstead.store import erased_people, forwards, personal, recalls
+from roadstead.store.database import Database
+from roadstead.store.erased_people import Digests
 from roadstead.store.personal import Findings
 from roadstead.store.whereabouts import Person
+from roadstead.store.wiping import POSTGRESQL_KEEPS, wipe
 
 logger = logging.getLogger(__name__)
 
@@ -21,13 +24,14 @@ Recaller = Callable[[], Coroutine[Any, Any, dict[str, str]]]
 
 # What is not deleted from MLflow in this time is left to the background.
 RECALL_SECONDS = 30
+# More than a turn can take beside its time limit: to send its body, and to wait for the database.
+_STORING_SECONDS = 300
 _NEVER_REACHED = [
     "Exports and backups that have been made.",
     "What agents printed to their logs or stored themselves, and what they sent to models and tools.",
     "Copies at a forward that has been removed, and forwarded copies of turns that were deleted before.",
     "Other people's turns that quote them, and documents in search indexes.",
     "Their account, and their name in the audit log and the server's log.",
-    "Turns that were under way. Disable the user first, or erase again when those have ended.",
 ]
 
 
@@ -47,46 +51,42 @@ class ErasureReport(BaseModel):
 
 
 async def count(database: Database, found: Findings) -> ErasureReport:
-    return await _report(database, found, {}, [], dry_run=True)
+    return await _report(database, found, {}, None if database.is_sqlite else POSTGRESQL_KEEPS, dry_run=True)
 
 
-async def erase(
-    database: Database, person: Person, found: Findings, recall: Recaller, *, rewrite: bool
-) -> ErasureReport:
-    for ids in personal.batches(found.conversation_ids):
-        await database.write(partial(personal.erase_conversations, ids))
-    for ids in personal.batches(found.turn_ids):
-        await database.write(partial(personal.erase_turns, ids))
+async def erase(database: Database, person: Person, found: Findings, recall: Recaller) -> ErasureReport:
+    note = partial(erased_people.note, Digests.of(person))
+    await database.write(note)
+    for step in personal.steps(found.turn_ids, found.conversation_ids):
+        await database.write(step)
     for ids in personal.batches(await database.read(partial(personal.assessed_turns, person))):
         await database.write(partial(personal.erase_assessments, person, ids))
     await database.write(partial(personal.erase_the_rest, person))
-    left = await _wipe(database, rewrite=rewrite) if database.is_sqlite else []
+    # Again, so that a backup from the middle of it counts as older.
+    await database.write(note)
+    left = await wipe(database)
     errors: dict[str, str] = {}
     with suppress(TimeoutError):
         errors = await asyncio.wait_for(recall(), RECALL_SECONDS)
     return await _report(database, found, errors, left, dry_run=False)
 
 
-async def _wipe(database: Database, *, rewrite: bool) -> list[str]:
-    """Says where bytes may be left."""
-    left = []
-    try:
-        if rewrite:
-            await database.rewrite_file()
-        else:
-            left.append("Fragments in unused parts of the SQLite file, until an erasure rewrites it.")
-        if not await database.empty_log():
-            left.append(
-                "SQLite's log, which a long read or a backup is using. Erase again when that has ended."
-            )
-    except Exception as error:
-        logger.warning("The SQLite file could not be rewritten: %s", first_line(error))
-        left.append(f"SQLite's files, which could not be rewritten ({first_line(error)}). Erase again.")
-    return left
+async def erase_late_turns(database: Database, turn_seconds: float) -> None:
+    """Those that were under way when their person was erased."""
+    longest_ms = int((turn_seconds + _STORING_SECONDS) * 1000)
+    none_began_before = now_ms() - longest_ms
+    if not (watched := await database.read(partial(erased_people.times, is_watched=True))):
+        return
+    late = await database.read(partial(erased_people.late_turns, watched, longest_ms))
+    for step in await database.read(partial(personal.steps_from, late)):
+        await database.write(step)
+    if late and database.is_sqlite and (left := await wipe(database)):
+        logger.warning("An erasure did not reach %s", left)
+    await database.write(partial(erased_people.stop_watching, none_began_before))
 
 
 async def _report(
-    database: Database, found: Findings, errors: dict[str, str], left: list[str], *, dry_run: bool
+    database: Database, found: Findings, errors: dict[str, str], left: str | None, *, dry_run: bool
 ) -> ErasureReport:
     known, waiting = await database.read(lambda db: (forwards.list_forwards(db), recalls.waiting(db)))
     copies = [
@@ -104,14 +104,10 @@ async def _report(
         for one in known
         if one.kind != "mlflow"
     ]
-    if not database.is_sqlite:
-        left = [
-            "PostgreSQL's own files, log and replicas, which hold deleted rows until it reuses their space."
-        ]
     return ErasureReport(
         dry_run=dry_run,
         turns=found.turns_by_endpoint,
         rows=found.rows_by_table,
         mlflow=copies,
-        not_reached=[*left, *collectors, *_NEVER_REACHED],
+        not_reached=[*filter(None, [left]), *collectors, *_NEVER_REACHED],
     )

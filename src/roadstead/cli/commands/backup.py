@@ -48,6 +48,7 @@ def restore(
     database: str | None = None,
     replace: bool = False,
     lose_secrets: bool = False,
+    keep_access: bool = False,
     json: bool = False,
 ) -> None:
     """Put a backup into SQLite or PostgreSQL, and its files into the storage.
@@ -58,11 +59,14 @@ def restore(
         database: A PostgreSQL URL, in place of SQLite in the data folder.
         replace: Erase the installation that is there. Its servers may keep running.
         lose_secrets: Go on without the backup's secret key. Stored secrets must then be given again.
+        keep_access: Trust the backup's tokens, clients, review links and grants. Those known to be revoked stay so.
     """
     from roadstead.cli import copying, node
 
     settings = node.load_settings(data=data, database=database)
-    outcome = copying.restore(settings, file, replace=replace, lose_secrets=lose_secrets)
+    outcome = copying.restore(
+        settings, file, replace=replace, lose_secrets=lose_secrets, keep_access=keep_access
+    )
     _report(outcome, "Restored {}.", json)
 
 

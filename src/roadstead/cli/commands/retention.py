@@ -1,8 +1,8 @@
 """Commands that delete stored data: by its age, or by whose it is."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 from roadstead.cli.output import print_json, print_table, printable
 from roadstead.core.errors import bad_request
@@ -49,7 +49,6 @@ def erase(
     user_id: str | None = None,
     sent_by: str | None = None,
     dry_run: bool = False,
-    rewrite: Annotated[bool, Parameter(negative="--no-rewrite")] = True,
     json: bool = False,
 ) -> None:
     """Delete one person's data from every endpoint, for good. Only an admin may.
@@ -59,7 +58,6 @@ def erase(
         user_id: Instead, the label that an app gave their turns.
         sent_by: Take the label only as this principal sent it, where two apps use the same ids.
         dry_run: Count what would go, and change nothing.
-        rewrite: Rewrite a SQLite file, so that no fragment stays. Turns wait meanwhile.
         json: Print the report as JSON.
     """
     from roadstead.client import Client, path
@@ -68,13 +66,7 @@ def erase(
         raise bad_request("Give either a principal's name or --user-id LABEL.")
     if sent_by is not None and user_id is None:
         raise bad_request("--sent-by goes with --user-id.")
-    body = {
-        "principal": principal,
-        "user_id": user_id,
-        "sent_by": sent_by,
-        "dry_run": dry_run,
-        "rewrite": rewrite,
-    }
+    body = {"principal": principal, "user_id": user_id, "sent_by": sent_by, "dry_run": dry_run}
     report = Client().call("POST", path("erasures"), body, timeout=None)
     print_json(report) if json else _show(report)
 

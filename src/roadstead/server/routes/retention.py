@@ -1,7 +1,6 @@
 """Retention, and the erasure of one person's data."""
 
 import asyncio
-import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -17,6 +16,7 @@ from roadstead.server.dependencies import AdminInPerson, Managed, Parts
 from roadstead.serving.services import Services
 from roadstead.store import audit, personal, retention
 from roadstead.store.catalog import Endpoint
+from roadstead.store.erased_people import Digests
 from roadstead.store.turns import UNSTORABLE
 from roadstead.store.whereabouts import Person
 from roadstead.upkeep import erasing
@@ -64,7 +64,6 @@ class ErasureRequest(BaseModel, extra="forbid"):
     user_id: Name = Field(default=None, description="The label that callers gave their turns.")
     sent_by: Name = Field(default=None, description="Take `user_id` only as this principal sent it.")
     dry_run: bool = False
-    rewrite: bool = Field(default=True, description="Rewrite a SQLite file. Turns wait meanwhile.")
 
     @model_validator(mode="after")
     def _names_one_person(self) -> Self:
@@ -103,12 +102,7 @@ async def erase(
     database = services.database
     person = Person(_as_stored(body.principal or body.sent_by), _as_stored(body.user_id))
     found = await database.read(partial(personal.find, person))
-    # A label may be an e-mail address, which the audit log must not keep.
-    target = (
-        f"user_id sha256:{hashlib.sha256(person.label.encode()).hexdigest()}"
-        if person.label
-        else str(person.name)
-    )
+    target = f"user_id sha256:{Digests.of(person).label}" if person.label else str(person.name)
     details: Json = without_nulls({"rows": found.rows_by_table, "sent_by": _as_stored(body.sent_by)})
     describe(request, "count for erasure" if body.dry_run else "erase", target, **details)
     if body.dry_run:
@@ -118,7 +112,7 @@ async def erase(
         actor=caller.name, action="begin erasure", target=target, request_id=audit.current_request_id.get()
     )
     await database.write(lambda connection: audit.record(connection, begun))
-    return await erasing.erase(database, person, found, partial(_recall, services), rewrite=body.rewrite)
+    return await erasing.erase(database, person, found, partial(_recall, services))
 
 
 def _retention(endpoint: Endpoint, days: int | None, connection: Connection) -> Retention:

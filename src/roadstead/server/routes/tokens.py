@@ -16,6 +16,7 @@ from roadstead.core.ids import now_ms
 from roadstead.server.auditing import describe
 from roadstead.server.dependencies import AdminInPerson, Parts, Person
 from roadstead.serving.services import Services
+from roadstead.store.identity_tables import SERVERS_TOKEN
 
 router = APIRouter(prefix="/api/v1", tags=["access"])
 
@@ -63,7 +64,7 @@ async def create_token(body: TokenRequest, request: Request, caller: Person, ser
     name = caller.name if body.user is None else body.user
     if name != caller.name:
         caller.require_admin()
-    if body.comment == credentials.SERVERS_TOKEN:
+    if body.comment == SERVERS_TOKEN:
         raise bad_request("That comment marks the token that the server starts with.", "comment")
     secret, expires_at = credentials.new_token(), _end(caller, body.lifetime_seconds)
 

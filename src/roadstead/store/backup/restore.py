@@ -20,6 +20,7 @@ from roadstead.core.levels import ResourceType
 from roadstead.store import views
 from roadstead.store.backup import rows, schema
 from roadstead.store.backup.archive import FILE_KEY, MANIFEST, Installation, Manifest, member_for
+from roadstead.store.backup.since import Carrying, Present
 from roadstead.store.migrations import upgrade
 from roadstead.store.migrations.upgrade import migrate_to, revision_of
 from roadstead.store.resources import list_resources, put_resource
@@ -49,15 +50,19 @@ class Backup:
             return Vault(secret_key).unseal(self.manifest.key_check) == MANIFEST
         return False
 
-    async def restore(self, target: Installation, *, replace: bool = False) -> None:
-        def load(connection: Connection) -> list[str]:
+    async def restore(
+        self, target: Installation, *, replace: bool = False, keep_access: bool = False
+    ) -> Carrying:
+        def load(connection: Connection) -> tuple[list[str], Carrying]:
             is_occupied = self._check_room(connection, target, replace)
-            replaced = _clear(connection, self.manifest.view_prefixes) if is_occupied else []
+            replaced, present = _clear(connection, self.manifest) if is_occupied else ([], Present())
             self._load_tables(connection)
+            carrying = Carrying(connection, present, keeps_access=keep_access)
+            carrying.run()
             lock.confirm()
             # If the commit's reply is lost it may still have happened, so from here the new files stay.
             self._folders.clear()
-            return replaced
+            return replaced, carrying
 
         # A write, because that makes a new SQLite file.
         await target.database.write(lambda connection: self._check_room(connection, target, replace))
@@ -67,11 +72,12 @@ class Backup:
             unused: list[str] = []
             try:
                 self._load_files(target)
-                unused = await target.database.write(load)
+                unused, carrying = await target.database.write(load)
             finally:
                 with suppress(RoadsteadError):
                     for folder in unused + [f"{INDEXES}/{name}" for name in self._folders.values()]:
                         target.storage.remove(folder)
+        return carrying
 
     def _check_room(self, connection: Connection, target: Installation, replace: bool) -> bool:
         """Whether there is an installation to replace."""
@@ -147,17 +153,18 @@ def open_backup(path: Path) -> Iterator[Backup]:
         raise bad_request(f"{path} is damaged, or is not a Roadstead backup: {cause:.200}") from None
 
 
-def _clear(connection: Connection, kept_views: list[str]) -> list[str]:
-    """Empties the tables, and returns the folders of the indexes that were there."""
+def _clear(connection: Connection, manifest: Manifest) -> tuple[list[str], Present]:
+    """Empties the tables, and returns the folders of the indexes that were there, and what is carried over."""
     tables = schema.all_tables()
     if connection.dialect.name == "postgresql":
         _shut_out_writers(connection, tables)
+    present = Present.read(connection, manifest.created_at)
     folders = [index_folder(index) for index in list_resources(connection, ResourceType.INDEX)]
-    for prefix in set(schema.view_prefixes(connection)) - set(kept_views):
+    for prefix in set(schema.view_prefixes(connection)) - set(manifest.view_prefixes):
         views.drop_views(connection, prefix)
     for table in reversed(tables):
         connection.execute(delete(table))
-    return folders
+    return folders, present
 
 
 def _shut_out_writers(connection: Connection, tables: list[Table]) -> None:
