@@ -44,9 +44,10 @@ def test_leaving_a_stream_closes_the_generator_and_leaves_a_partial_row(rig, age
     assert (info["state"], info["tags"]["roadstead.cancelled"]) == ("ERROR", "true")
 
 
-def test_leaving_a_single_reply_cancels_an_async_agent(rig):
+@pytest.mark.parametrize("padding", [0, 100_000])
+def test_leaving_a_single_reply_cancels_an_async_agent(rig, padding):
     gate = rig.gate()
-    with rig.call_without_reading(f"wait {gate}", "awaiting"):
+    with rig.call_without_reading(f"wait {gate}", "awaiting", custom_inputs={"padding": "x" * padding}):
         gate.wait()
     [row] = wait_for(lambda: rig.rows(f"wait {gate}", "awaiting"))
     assert (row["status_code"], span_names(row)) == (499, ["predict", "work"])

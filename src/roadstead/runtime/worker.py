@@ -20,6 +20,7 @@ from roadstead.core.frames import HEADER, WINDOW_BYTES, Kind, frame
 from roadstead.core.jsonio import loads
 from roadstead.core.secrecy import Scrubber
 from roadstead.core.traces import Spans
+from roadstead.runtime.joined_writes import JoinedWrites
 from roadstead.runtime.launch import Launch
 from roadstead.runtime.logs import Log
 
@@ -140,7 +141,8 @@ class Worker(asyncio.Protocol):
         loop = asyncio.get_running_loop()
         self.launch, self.scrubber = launch, Scrubber.for_variables(launch.env)
         ours, theirs = socket.socketpair()
-        self._transport, _ = await loop.create_unix_connection(lambda: self, sock=ours)
+        transport, _ = await loop.create_unix_connection(lambda: self, sock=ours)
+        self._transport = JoinedWrites(transport)
         try:
             with theirs, self._new_lifeline() as lifeline:
                 self._process = await asyncio.create_subprocess_exec(
@@ -171,8 +173,7 @@ class Worker(asyncio.Protocol):
         return run
 
     def send(self, number: int, kind: Kind, payload: bytes = b"") -> None:
-        if not self._transport.is_closing():
-            self._transport.write(frame(number, kind, payload))
+        self._transport.write(frame(number, kind, payload))
 
     def finish(self, number: int, end: End) -> None:
         if run := self.runs.pop(number, None):

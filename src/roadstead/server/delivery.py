@@ -31,11 +31,7 @@ async def deliver(exchange: Exchange, turn: Turn, services: Services, *, is_deta
             await stream.send([])
         await services.invoker.invoke(turn, stream.send if stream else None)
     else:
-        watcher = asyncio.create_task(_watch(exchange, turn, stream, services.settings.keep_alive_seconds))
-        try:
-            await services.invoker.invoke(turn, stream.send if stream else None)
-        finally:
-            watcher.cancel()
+        await _invoke_while_wanted(exchange, turn, stream, services)
     if stream is not None and (stream.has_begun or turn.error is None):
         with contextlib.suppress(TimeoutError):
             await stream.finish()
@@ -45,18 +41,21 @@ async def deliver(exchange: Exchange, turn: Turn, services: Services, *, is_deta
         await exchange.reply(200, {**turn.reply, **_receipt(exchange, turn)}, _version_header(turn))
 
 
-async def _watch(exchange: Exchange, turn: Turn, stream: "_Stream | None", seconds: float) -> None:
-    """Notices a caller that leaves, and keeps a silent stream's connection open."""
-    while True:
-        try:
-            async with asyncio.timeout(seconds if stream else None):
-                await exchange.receive()
-        except TimeoutError:
-            if stream is not None and turn.run is not None:
-                await stream.keep_alive()
-        else:
-            turn.cancel()
-            return
+async def _invoke_while_wanted(
+    exchange: Exchange, turn: Turn, stream: "_Stream | None", services: Services
+) -> None:
+    def cancel(_: object) -> None:
+        turn.cancel()
+
+    exchange.connection_lost.add_done_callback(cancel)
+    if stream is not None:
+        stream.keep_alive_every(services.settings.keep_alive_seconds)
+    try:
+        await services.invoker.invoke(turn, stream.send if stream else None)
+    finally:
+        exchange.connection_lost.remove_done_callback(cancel)
+        if stream is not None:
+            stream.stop_keeping_alive()
 
 
 def _version_header(turn: Turn) -> list[tuple[bytes, bytes]]:
@@ -80,13 +79,29 @@ class _Stream:
         self._dialect = exchange.dialect
         self._turn = turn
         self._encoder = turn.format.stream(turn.heading)
+        self._keeping_alive: asyncio.TimerHandle | asyncio.Task[None] | None = None
 
     async def send(self, events: list[Event]) -> None:
         opening = await self._begin()
         await self._write(self._dialect.frame(opening + self._encoder.encode(events)))
 
-    async def keep_alive(self) -> None:
-        await self._write(self._dialect.frame(await self._begin()) + self._dialect.keep_alive)
+    def keep_alive_every(self, seconds: float) -> None:
+        """Most streams end sooner, so until then there is only a timer, which costs less than a task."""
+
+        def start() -> None:
+            self._keeping_alive = asyncio.create_task(self._keep_alive(seconds))
+
+        self._keeping_alive = asyncio.get_running_loop().call_later(seconds, start)
+
+    def stop_keeping_alive(self) -> None:
+        if self._keeping_alive is not None:
+            self._keeping_alive.cancel()
+
+    async def _keep_alive(self, seconds: float) -> None:
+        while True:
+            if self._turn.run is not None:
+                await self._write(self._dialect.frame(await self._begin()) + self._dialect.keep_alive)
+            await asyncio.sleep(seconds)
 
     async def finish(self) -> None:
         turn, encoder = self._turn, self._encoder

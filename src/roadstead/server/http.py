@@ -5,7 +5,7 @@ import base64
 import binascii
 from collections.abc import AsyncIterator, Iterable
 
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.ids import new_id
@@ -14,6 +14,9 @@ from roadstead.wire.dialects import DATABRICKS, OPENAI, Dialect
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
 BODY_SILENCE_SECONDS = 60
+# What `process.py` puts in a scope's state. Through ASGI alone, each would cost every turn a timer or a task.
+BODY_HAS_ARRIVED = "body_has_arrived"
+CONNECTION_LOST = "connection_lost"
 
 Headers = Iterable[tuple[bytes, bytes]]
 
@@ -39,6 +42,13 @@ class CallerLeftError(Exception):
     pass
 
 
+def _piece_of(message: Message) -> bytes:
+    if message["type"] == "http.disconnect":
+        raise CallerLeftError
+    piece: bytes = message.get("body", b"")
+    return piece
+
+
 class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.id = new_id()
@@ -49,6 +59,11 @@ class Exchange:
         self.send = send
         is_openai = self.path in OPENAI_ROUTES or self.path.startswith("/v1/")
         self.dialect: Dialect = OPENAI if is_openai else DATABRICKS
+
+    @property
+    def connection_lost(self) -> asyncio.Future[None]:
+        lost: asyncio.Future[None] = self.scope["state"][CONNECTION_LOST]
+        return lost
 
     @property
     def token(self) -> str | None:
@@ -62,19 +77,27 @@ class Exchange:
         return value.strip().decode("latin-1") if scheme.lower() == b"bearer" else None
 
     async def body(self) -> bytes:
-        return b"".join([piece async for piece in self.pieces(MAX_BODY_BYTES)])
+        return await self._body_within(MAX_BODY_BYTES)
+
+    async def _body_within(self, limit: int) -> bytes:
+        # Most bodies come with their headers, and need no timer.
+        if BODY_HAS_ARRIVED in self.scope["state"] and 0 < self._declared_size <= limit:
+            return _piece_of(await self.receive())
+        return b"".join([piece async for piece in self.pieces(limit)])
+
+    @property
+    def _declared_size(self) -> int:
+        return int(self.headers.get(b"content-length", 0))
 
     async def pieces(self, limit: int) -> AsyncIterator[bytes]:
-        size, declared = 0, int(self.headers.get(b"content-length", 0))
+        size, declared = 0, self._declared_size
         while max(size, declared) <= limit:
             try:
                 async with asyncio.timeout(BODY_SILENCE_SECONDS):
                     message = await self.receive()
             except TimeoutError:
                 raise bad_request(f"The body stopped arriving for {BODY_SILENCE_SECONDS} s.") from None
-            if message["type"] == "http.disconnect":
-                raise CallerLeftError
-            size += len(piece := message.get("body", b""))
+            size += len(piece := _piece_of(message))
             if size <= limit:
                 yield piece
                 if not message.get("more_body"):

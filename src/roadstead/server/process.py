@@ -7,12 +7,14 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from roadstead.runtime.joined_writes import JoinedWrites
 from roadstead.server.app import App
+from roadstead.server.http import BODY_HAS_ARRIVED, CONNECTION_LOST
 from roadstead.serving.services import Services
 
 # After the turns are interrupted: the time for their rows, and for connections that will not close.
@@ -32,10 +34,15 @@ class _BoundedProtocol(HttpToolsProtocol):
     _is_stopping = False
 
     def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, JoinedWrites(transport)))
+        self.app_state = {CONNECTION_LOST: self.loop.create_future()}
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
         )
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self.app_state[CONNECTION_LOST].set_result(None)
 
     def data_received(self, data: bytes) -> None:
         # Only a request whose headers are complete stops the idle connection's timer; stray bytes do not.
@@ -67,6 +74,13 @@ class _BoundedProtocol(HttpToolsProtocol):
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self.scope["state"][BODY_HAS_ARRIVED] = True
+        super().on_message_complete()
+        if not self.pipeline:
+            # A large body pauses reading, and only a connection that is read is seen to close.
+            self.flow.resume_reading()
 
 
 class _Listener(uvicorn.Server):
