@@ -236,6 +236,14 @@ def test_odd_values_become_valid_json(way, typed):
         assert json.loads(way.server.row(way.agent, reply["id"])["trace"])["data"]["spans"]
 
 
+@pytest.mark.parametrize("wrong", [{"delta": 5}, {"item_id": None}, {"content_index": "first"}])
+def test_mlflow_still_checks_the_deltas_that_an_agent_makes(server, wrong):
+    response = Way(server, "responder", "responses", True).post(
+        {"stream": [delta("At") | wrong], "typed": True}
+    )
+    assert "ValidationError" in server.row("responder", response.headers["x-request-id"])["error"]
+
+
 def test_custom_outputs_alone_are_an_answer(way):
     answer = way.gist(saying(way.agent, [], [], custom_outputs={"rows": [1]}))
     assert (answer.text, answer.custom_outputs) == ("", {"rows": [1]})

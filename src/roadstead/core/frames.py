@@ -32,5 +32,9 @@ class Kind(IntEnum):
     PONG = 15  # sent from the event loop, so it shows that async turns can run
 
 
+# For code that runs once a token: Python 3.11 takes long to find an enum's member.
+EVENTS = Kind.EVENTS
+
+
 def frame(number: int, kind: Kind, payload: bytes = b"") -> bytes:
     return HEADER.pack(len(payload), number, kind) + payload

@@ -14,6 +14,7 @@ MAX_CONTAINERS = 1_000_000
 _SCAN_BYTES = 1 << 18
 
 dumps = msgspec.json.Encoder().encode
+dump_lines = msgspec.json.Encoder().encode_lines
 loads = msgspec.json.Decoder().decode
 
 

@@ -76,7 +76,7 @@ class Output:
         events.append({"type": "response.output_item.added", "output_index": index, "item": opening})
 
     def streamed(self, field: str = "content") -> str:
-        return "".join(chunk for part in self._parts[field] for chunk in part.chunks)
+        return "".join(["".join(part.chunks) for part in self._parts[field]])
 
     def has_streamed(self, field: str) -> bool:
         return any(part.chunks for part in self._parts[field])
@@ -95,10 +95,12 @@ class Output:
         """An image or a file among the deltas. It follows the text, when the message closes."""
         self._media.append(part)
 
-    def write(self, channel: Channel, text: str, event: Event) -> None:
+    def write(self, channel: Channel, text: str, event: Event) -> list[str]:
+        """Returns the part's pieces, to which more of the same text may be added."""
         part = self._part(channel, event.get(channel.index_key))
         part.chunks.append(text)
         self._events.append({"logprobs": [], **event, **part.delta_fields, "delta": text})
+        return part.chunks
 
     def write_arguments(self, text: str) -> None:
         self._arguments.append(text)

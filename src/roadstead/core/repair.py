@@ -58,24 +58,20 @@ class Repair:
         self._known: dict[tuple[str, object], Output] = {}
         self._calls: dict[str, Output] = {}
         self._outputs_before_model_call = 0
-        self._handlers: dict[str, Callable[[Event], None]] = {
-            "response.output_item.added": self._item_added,
-            "response.output_item.done": self._item_done,
-            "response.output_text.annotation.added": self._annotation,
-            "response.function_call_arguments.delta": self._arguments,
-            "response.completed": self._model_call_ended,
-            "response.incomplete": self._model_call_ended,
-            "output_item.delta": self._unprefixed,
-            "output_item.done": self._unprefixed,
-            REPLY_EVENT: self._reply,
-            **dict.fromkeys(("error", "response.error", "response.failed"), self._failure),
-            **dict.fromkeys(_TEXT_DONES, self._text_done),
-            **dict.fromkeys(_REWRITTEN, lambda event: None),
-        }
+        # If the last event was a plain delta: that event, what it became, and the text that it joined.
+        self._last_delta: tuple[Event, Event, list[str]] | None = None
 
     def feed(self, events: list[Any]) -> None:
         """Raises at the first event that is an error or makes no sense; what came before it stands."""
         for event in events:
+            # Nearly every event differs from the one before in its text alone, and so goes the same way.
+            if self._last_delta and type(event) is dict and type(text := event.get("delta")) is str and text:
+                given, made, chunks = self._last_delta
+                given["delta"] = made["delta"] = text
+                if event == given:
+                    chunks.append(text)
+                    self._events.append(made.copy())
+                    continue
             try:
                 self._feed(event)
             except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
@@ -99,14 +95,15 @@ class Repair:
     def _feed(self, event: Any) -> None:
         if type(event) is str:
             event = {"type": "response.output_text.delta", "delta": event}
-        kind, emitted = event.get("type"), len(self._events)
+        kind, emitted, self._last_delta = event.get("type"), len(self._events), None
         custom_outputs = event.pop("custom_outputs", None)
         if custom_outputs is not None:
             self._answer.custom_outputs = merge_custom_outputs(self._answer.custom_outputs, custom_outputs)
         if channel := _DELTAS.get(kind):
-            self._delta(channel, event)
+            if chunks := self._delta(channel, event):
+                self._last_delta = event, self._events[-1].copy(), chunks
         elif kind is not None:
-            self._handlers.get(kind, self._unknown)(event)
+            _HANDLERS.get(kind, Repair._unknown)(self, event)
         elif custom_outputs is None:
             raise ValueError("the event has no type")
         if custom_outputs:
@@ -143,13 +140,14 @@ class Repair:
         kind = channel.item_type
         return self._open(kind, source_id) or self._add(shaped({"type": kind, "id": source_id})[0])
 
-    def _delta(self, channel: Channel, event: Event) -> None:
+    def _delta(self, channel: Channel, event: Event) -> list[str] | None:
         text, source_id = event.get("delta"), event.get("item_id")
         if type(text) is str:
             if text:
-                self._streaming(channel, source_id).write(channel, text, event)
+                return self._streaming(channel, source_id).write(channel, text, event)
         elif text is not None:
             self._blocks(channel, source_id, text)
+        return None
 
     def _blocks(self, channel: Channel, source_id: object, content: Any) -> None:
         """A delta that holds content parts instead of text."""
@@ -307,6 +305,22 @@ class Repair:
         if output := self._by_id.get(event.get("item_id", "")):
             event["output_index"] = output.index
         self._events.append(event)
+
+
+_HANDLERS: dict[str, Callable[[Repair, Event], None]] = {
+    "response.output_item.added": Repair._item_added,
+    "response.output_item.done": Repair._item_done,
+    "response.output_text.annotation.added": Repair._annotation,
+    "response.function_call_arguments.delta": Repair._arguments,
+    "response.completed": Repair._model_call_ended,
+    "response.incomplete": Repair._model_call_ended,
+    "output_item.delta": Repair._unprefixed,
+    "output_item.done": Repair._unprefixed,
+    REPLY_EVENT: Repair._reply,
+    **dict.fromkeys(("error", "response.error", "response.failed"), Repair._failure),
+    **dict.fromkeys(_TEXT_DONES, Repair._text_done),
+    **dict.fromkeys(_REWRITTEN, lambda repair, event: None),
+}
 
 
 def _items(output: Any) -> Iterator[Item]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from roadstead.core.errors import RoadsteadError
 from roadstead.core.ids import trace_id
 from roadstead.core.items import Json, without_nulls
-from roadstead.core.jsonio import dumps
+from roadstead.core.jsonio import dump_lines
 
 DONE = b"data: [DONE]\n\n"
 
@@ -30,13 +32,18 @@ class Dialect:
         if not chunks:
             return b""
         if self.names_events and "type" in chunks[0]:
-            data = b"".join([b"event: %b\ndata: %b\n\n" % (c["type"].encode(), dumps(c)) for c in chunks])
+            runs = groupby(chunks, itemgetter("type"))
+            data = b"".join([_lines(b"event: %b\ndata: " % kind.encode(), list(run)) for kind, run in runs])
         else:
-            data = b"data: %b\n\n" % b"\n\ndata: ".join(map(dumps, chunks))
+            data = _lines(b"data: ", chunks)
         if not data.isascii():
             for character, escape in _LINE_BREAKS:
                 data = data.replace(character, escape)
         return data
+
+
+def _lines(opening: bytes, chunks: list[Json]) -> bytes:
+    return opening + dump_lines(chunks).replace(b"\n", b"\n\n" + opening, len(chunks) - 1) + b"\n"
 
 
 def error_object(error: RoadsteadError, request_id: str) -> Json:

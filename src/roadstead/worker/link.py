@@ -8,11 +8,11 @@ import asyncio
 import os
 import socket
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from queue import SimpleQueue
 
-from roadstead.core.frames import HEADER, Kind, frame
+from roadstead.core.frames import EVENTS, HEADER, Kind, frame
 
 
 class Link:
@@ -68,18 +68,16 @@ class Link:
                 self._write()
 
     def _write(self) -> None:
-        events: dict[int, list[bytes]] = {}
+        events: defaultdict[int, list[bytes]] = defaultdict(list)
         others = []
         for _ in range(len(self._waiting)):
             number, kind, payload = self._waiting.popleft()
-            if kind is Kind.EVENTS:
-                events.setdefault(number, []).append(payload)
+            if kind is EVENTS:
+                events[number].append(payload)
             else:
                 others.append(frame(number, kind, payload))
         # Events go first, so that no turn's end overtakes them.
-        frames = [
-            frame(number, Kind.EVENTS, b",".join([*payloads, b""])) for number, payloads in events.items()
-        ]
+        frames = [frame(number, EVENTS, b",".join([*payloads, b""])) for number, payloads in events.items()]
         try:
             if frames or others:
                 self._socket.sendall(b"".join(frames + others))

@@ -26,6 +26,7 @@ _CHOOSE = "End it with `mlflow.models.set_model(your_agent)`."
 
 def load(source: Path) -> Adapter:
     mlflow_private.keep_methods_as_written()
+    mlflow_private.check_plain_deltas_at_a_glance()
     return _from_saved_model(source) if source.is_dir() else _from_file(source)
 
 

@@ -14,6 +14,7 @@ import mlflow.pyfunc
 import mlflow.tracing.fluent
 import mlflow.tracing.provider
 import mlflow.types.responses
+import pydantic_core
 from mlflow.entities import LiveSpan
 from mlflow.tracing.trace_manager import InMemoryTraceManager, _Trace
 from mlflow.tracing.utils import TraceJSONEncoder
@@ -43,7 +44,17 @@ def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
     def set_attribute(registry: Any, key: str, value: Any) -> None:
         registry._span.set_attribute(str(key), encode(value))
 
-    mlflow.entities.span._SpanAttributesRegistry.set = set_attribute
+    def get_attribute(registry: Any, key: str) -> Any:
+        """Ending a span reads its inputs and outputs back, only to see that it has some."""
+        encoded = registry._span.attributes.get(key)
+        try:
+            return pydantic_core.from_json(encoded) if encoded else None
+        except (TypeError, ValueError):
+            return their_get(registry, key)
+
+    registry_type = mlflow.entities.span._SpanAttributesRegistry
+    their_get = registry_type.get
+    registry_type.set, registry_type.get = set_attribute, get_attribute
     # These skip MLflow's search for media to move into separate files: a stored trace holds them itself.
     LiveSpan.set_inputs = lambda span, value: span._span.set_attribute("mlflow.spanInputs", encode(value))
     LiveSpan.set_outputs = lambda span, value: span._span.set_attribute("mlflow.spanOutputs", encode(value))
@@ -163,6 +174,21 @@ def keep_methods_as_written() -> None:
         setattr(cls, _OWN_METHODS, {vars(cls)[name]: method for name, method in written.items()})
 
     base.__init_subclass__ = classmethod(remember_and_wrap)
+
+
+def check_plain_deltas_at_a_glance() -> None:
+    """To check a text delta, MLflow copies it into a second model. That is most of what a token costs an agent."""
+    event_type = mlflow.types.responses.ResponsesAgentStreamEvent
+    if validator := event_type.__pydantic_decorators__.model_validators.get("check_type"):
+        check = validator.func
+
+        def check_unless_plain(event: Any) -> Any:
+            fields = event.__pydantic_extra__
+            is_plain = len(fields) == 2 and type(fields.get("delta")) is type(fields.get("item_id")) is str
+            return event if is_plain and event.type == "response.output_text.delta" else check(event)
+
+        validator.func = check_unless_plain
+        event_type.model_rebuild(force=True)
 
 
 def method_as_written(agent: Any, name: str) -> Callable[..., Any]:

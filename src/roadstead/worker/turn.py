@@ -18,7 +18,7 @@ from typing import Any
 
 from roadstead.core.current import TurnContext, current_turn
 from roadstead.core.errors import RoadsteadError
-from roadstead.core.frames import MAX_ANSWER_BYTES, WINDOW_BYTES, Kind
+from roadstead.core.frames import EVENTS, MAX_ANSWER_BYTES, WINDOW_BYTES, Kind
 from roadstead.core.items import Json
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Adapter, Call
@@ -54,11 +54,12 @@ class Turn:
         self._running: asyncio.Task[None] | None = None
         self._cancelled = False
         self._sent = 0
-        self._read = 0
+        # Past this many bytes the agent waits for its caller.
+        self._allowed = WINDOW_BYTES
         self._wake: Callable[[], object] | None = None
 
     def credit(self, size: int) -> None:
-        self._read += size
+        self._allowed += size
         if wake := self._wake:
             wake()
 
@@ -108,26 +109,33 @@ class Turn:
             if self._trace is not None:
                 report["spans"] = self._trace.close(error)
         finally:
-            self._stage.link.send(self._number, Kind.END, to_json(report))
+            self._deliver_soonest(self._number, Kind.END, to_json(report))
+
+    @property
+    def _deliver_soonest(self) -> Callable[[int, Kind, bytes], None]:
+        """Beside other turns, what is posted leaves with their frames."""
+        link, turns = self._stage.link, self._stage.turns
+        return link.post if len(turns) > (self._number in turns) else link.send
 
     def _emit(self, events: Iterable[Any], last: bool = False) -> None:
         link = self._stage.link
         for event in events:
             payload = to_json(event)
             # The first event is the one that the caller is waiting for.
-            deliver = link.hold if last else link.post if self._sent else link.send
+            deliver = link.hold if last else link.post if self._sent else self._deliver_soonest
             self._sent += len(payload) + 1
             if self._sent > MAX_ANSWER_BYTES:
                 raise AnswerTooLargeError(f"The answer passed the limit of {MAX_ANSWER_BYTES >> 20} MiB.")
-            deliver(self._number, Kind.EVENTS, payload)
+            deliver(self._number, EVENTS, payload)
 
     def _must_pause(self) -> bool:
-        return self._sent - self._read > WINDOW_BYTES and not self._cancelled
+        return self._sent > self._allowed and not self._cancelled
 
     def _stream(self, call: Call, chunks: Iterable[Any]) -> None:
+        emit, translate = self._emit, call.translate
         try:
             for chunk in chunks:
-                self._emit(call.translate(chunk))
+                emit(translate(chunk))
                 while self._must_pause():
                     woken = threading.Event()
                     self._wake = woken.set
