@@ -8,8 +8,12 @@ from collections.abc import Iterable, Mapping
 SERVICE_PREFIX = "rsw_"
 DELEGATE_PREFIX = "rso_"
 HIDDEN = "[redacted]"
+# How much of its start a secret is known by, in a stream.
+OPENING_CHARS = 4
 
-_AGENT_TOKEN = "rs[wo]_[0-9a-f]{64}"
+_TOKEN_FORM = "rs[wo]_[0-9a-f]{64}"
+_AGENT_TOKEN = re.compile(_TOKEN_FORM.encode())
+_HIDDEN = HIDDEN.encode()
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 # Unlike a placeholder such as `not-needed`, a path or a number, this is never also an ordinary part of an answer.
 _SECRET_VALUE = re.compile(r"(?![/~.])(?=.*[A-Za-z])(?:(?=.*\d)\S{12,}|\S{20,})")
@@ -30,16 +34,25 @@ class Scrubber:
             spellings |= {value, once, json.dumps(once, ensure_ascii=False)[1:-1]}
         longest_first = sorted(spellings, key=len, reverse=True)
         self._values = [value.encode(errors="replace") for value in longest_first]
+        self.secrets = re.compile("|".join([*map(re.escape, longest_first), _TOKEN_FORM]))
+        openings = {SERVICE_PREFIX, DELEGATE_PREFIX, *(value[:OPENING_CHARS] for value in spellings)}
+        self.openings = re.compile("|".join(map(re.escape, openings)))
+        self._longest = max(map(len, [*spellings, new_agent_token(SERVICE_PREFIX)]))
 
     @classmethod
     def for_variables(cls, env: Mapping[str, str]) -> "Scrubber":
         return cls(value for name, value in env.items() if _SECRET_NAME.search(name))
 
+    def unfinished_from(self, text: str) -> int:
+        """Where a secret may have begun that more text would complete. No secret holds a space."""
+        last_word = re.split(r"\s", text[-self._longest :])[-1]
+        opening = self.openings.search(text, len(text) - len(last_word))
+        return opening.start() if opening else len(text)
+
     def scrub(self, data: bytes, also: str | None = None) -> bytes:
-        if b"rsw_" in data or b"rso_" in data:
-            data = re.sub(_AGENT_TOKEN.encode(), HIDDEN.encode(), data)
+        data = _AGENT_TOKEN.sub(_HIDDEN, data)
         for value in self._values:
-            data = data.replace(value, HIDDEN.encode())
-        if also and _SECRET_VALUE.fullmatch(also):
-            data = data.replace(also.encode(errors="replace"), HIDDEN.encode())
+            data = data.replace(value, _HIDDEN)
+        if also and (value := also.encode(errors="replace")) in data and _SECRET_VALUE.fullmatch(also):
+            data = data.replace(value, _HIDDEN)
         return data

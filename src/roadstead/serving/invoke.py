@@ -11,6 +11,7 @@ from roadstead.core.errors import Code, RoadsteadError, bad_request, nonsense
 from roadstead.core.items import Event, responses_usage
 from roadstead.core.jsonio import dumps, loads
 from roadstead.core.repair import Repair
+from roadstead.core.secret_pieces import SecretPieces
 from roadstead.runtime.worker import End
 from roadstead.serving import gateway, traffic
 from roadstead.serving.credentials import Credentials
@@ -78,7 +79,9 @@ class Invoker:
             await self._attempt(turn, flow)
         turn.answer = repair.close(whole=turn.error is None)
         turn.flags |= repair.faults
-        turn.closing_events = flow.take() if listener else []
+        turn.closing_events = flow.take(is_last=True) if listener else []
+        if flow.secrets is not None:
+            turn.answer = flow.secrets.answer(turn.answer)
         if turn.run is not None and turn.run.end is not None:
             turn.spans = turn.run.end.spans
         if turn.answer.usage is None and (usage := (turn.spans and turn.spans.usage) or turn.called_usage):
@@ -172,12 +175,16 @@ class _Flow:
     repair: Repair
     guard: gateway.OutputGuard | None
     listener: Listener | None
+    secrets: SecretPieces | None = None
 
-    def take(self) -> list[Event]:
-        return self.guard.passed(self.repair.take()) if self.guard else self.repair.take()
+    def take(self, *, is_last: bool = False) -> list[Event]:
+        events = self.repair.take()
+        if self.secrets is not None:
+            events = self.secrets.passed(events) + (self.secrets.rest() if is_last else [])
+        return self.guard.passed(events) if self.guard else events
 
     async def follow(self, turn: Turn, run: Run) -> None:
-        is_broken = False
+        is_broken, self.secrets = False, SecretPieces(run.scrubber)
         while (batch := await run.next_events()) is not None:
             if is_broken:
                 continue
