@@ -1,9 +1,14 @@
 """The client's side of a deploy: pack, upload, and wait until the version answers or fails."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from roadstead.bundles import contents
 from roadstead.bundles.pack import Bundle, pack
+from roadstead.check import resources
+from roadstead.check.findings import NOTE
+from roadstead.check.subject import read
 from roadstead.client import Client, path
 from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.items import Json, without_nulls
@@ -42,6 +47,7 @@ def deploy(
         if gate is not None:
             progress(gate.prepare(name))
         _list_files(bundle, progress)
+        undeclared = _undeclared(bundle.agent, spec)
         stored = path("endpoints", name, "bundles", bundle.digest)
         if not client.call("GET", stored)["stored"]:
             progress(f"Uploading {_size(bundle.archive.stat().st_size)} to {client.url}")
@@ -53,11 +59,29 @@ def deploy(
     if wait:
         progress(f"Starting {name} {version['name']}")
         version = _wait(client, name, version, progress)
+    for warning in undeclared:
+        progress(warning)
     if gate is not None:
         progress(f"Evaluating {name} {version['name']}, which has no traffic")
         gate.promote(client, name, version, share)
         version = client.call("GET", path("endpoints", name, "versions", version["name"]))
     return client.call("GET", path("endpoints", name)), version
+
+
+def _undeclared(agent: Path, spec: Json) -> list[str]:
+    """Such an agent loads and takes traffic, then fails its turns. Reading code can mislead, so it is not refused."""
+    subject = read(agent, list(contents.own_files(agent)))
+    # A script that logs this file declares nothing for the file itself.
+    subject.loggings = []
+    given = [resources.parse_resource(text) for text in spec.get("resources") or ()]
+    findings = resources.check(
+        subject, given, spec.get("env") or {}, on_behalf_of=bool(spec.get("on_behalf_of"))
+    )
+    return [
+        f"Warning: {each.place.file.name}:{each.place.line}: {each.problem}\n  {each.fix} {each.example}"
+        for each in findings
+        if each.severity is not NOTE
+    ]
 
 
 def _wait(client: Client, name: str, version: Json, progress: Progress) -> Json:

@@ -108,6 +108,17 @@ def test_chat_shows_tools_and_sources_and_keeps_the_conversation(server):
     assert "no tide tables" in server.cli("chat", "agent", "fail", check=False).stderr
 
 
+def test_one_version_can_be_asked(server, client):
+    assert client.ask("agent", "x", version=1).text == "You asked: x"
+    assert "You asked: x" in server.cli("chat", "agent", "x", "--endpoint-version", "v1").stdout
+    assert (
+        "no version 'v9'" in server.cli("chat", "agent", "x", "--endpoint-version", "v9", check=False).stderr
+    )
+    with pytest.raises(ServerError) as raised:
+        list(client.ask_streaming("agent", "fail", version="v1"))
+    assert raised.value.status == 424
+
+
 def test_conversations_background_turns_and_keys(client, tmp_path):
     conversation = client.new_conversation()
     first, again = (

@@ -29,6 +29,21 @@ def test_a_deployed_file_answers_and_has_only_the_variables_that_it_was_given(se
     )
 
 
+def test_deploy_warns_of_a_resource_that_the_code_uses_and_nothing_declares(server, tmp_path):
+    agent = write_agent(tmp_path, "one")
+    agent.write_text('from roadstead.retrieval import Retriever\nRetriever("tides")\n' + agent.read_text())
+    (tmp_path / "log.py").write_text(
+        'import mlflow\nmlflow.pyfunc.log_model(python_model="agent.py", resources=RESOURCES)'
+    )
+    warned = server.cli("deploy", agent, "--name", "searcher").stderr
+    assert "Warning: agent.py:2" in warned
+    assert "--resource index:tides" in warned
+    done = server.cli("deploy", agent, "--name", "searcher", "--resource", "index:tides", "--traffic", "0")
+    assert "Warning" not in done.stderr
+    assert "roadstead chat searcher --endpoint-version v2" in done.stdout
+    server.cli("delete", "searcher")
+
+
 def test_replacing_a_version_under_load_fails_nothing_and_cuts_no_stream(server, tmp_path):
     deploy(server, tmp_path, "busy", "old")
     release, stop = tmp_path / "release", threading.Event()

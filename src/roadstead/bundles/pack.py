@@ -25,6 +25,8 @@ from roadstead.core.errors import RoadsteadError, bad_request
 class Bundle:
     archive: Path
     digest: str
+    # The Python file or the model's folder that was packed.
+    agent: Path
     # Each file's name and size.
     files: list[tuple[str, int]]
     left_out: list[str]
@@ -63,6 +65,7 @@ def _pack(source: str, include: Sequence[str], scratch: Path) -> Bundle:
     return Bundle(
         archive=archive,
         digest=layout.digest_of(archive),
+        agent=agent,
         files=sizes,
         left_out=contents.left_out(agent, set(files.values())),
         name=contents.default_name(source),

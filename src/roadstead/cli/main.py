@@ -4,10 +4,19 @@ import importlib
 import pkgutil
 import sys
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 from roadstead.cli import commands
 from roadstead.core.errors import RoadsteadError
+
+_SECTIONS = {
+    "Run agents": "demo serve check deploy chat list status logs traffic rollback delete gateway channel",
+    "Review and evaluate": "review dataset evaluate runs monitor judges",
+    "What agents use": "model index connection",
+    "Stored turns": "sql export forward retention erase",
+    "Access": "login token client user group grant grants revoke audit",
+    "The installation": "backup restore move",
+}
 
 
 def build_app() -> App:
@@ -19,6 +28,11 @@ def build_app() -> App:
     )
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         importlib.import_module(module.name).register(app)
+    for place, (title, names) in enumerate(_SECTIONS.items()):
+        section = Group(title, sort_key=place)
+        for position, name in enumerate(names.split()):
+            app[name].group, app[name].sort_key = section, position
+    app["--help"].group = app["--version"].group = Group("Options", sort_key=len(_SECTIONS))
     return app
 
 

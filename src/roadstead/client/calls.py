@@ -36,7 +36,7 @@ def call(method: str, path: str, body: Any = None, **options: Any) -> Call[Any]:
 
 
 def ask(endpoint: str, input: str | list[Json], **fields: Any) -> Call[Answer]:
-    """Run one turn. `fields` are those of a Responses request, such as `custom_inputs`."""
+    """Run one turn. `fields` are those of a Responses request, such as `custom_inputs`, or a `version` to ask."""
     return _turn(Answer.of, endpoint, input, fields | {"stream": False})
 
 
@@ -52,8 +52,11 @@ def stream(endpoint: str, input: str | list[Json], **fields: Any) -> Call[Event]
 
 def _turn(read: Callable[[Any], T], endpoint: str, input: str | list[Json], fields: Json) -> Call[T]:
     headers = without_nulls({"Idempotency-Key": fields.pop("idempotency_key", None)})
+    route = "/v1/responses"
+    if (version := fields.pop("version", None)) is not None:
+        route = _under("/serving-endpoints", endpoint, "served-models", str(version), "invocations")
     body = {"model": endpoint, "input": input, **fields}
-    return Call("POST", "/v1/responses", read, {"json": body, "headers": headers})
+    return Call("POST", route, read, {"json": body, "headers": headers})
 
 
 def get(turn_id: str) -> Call[Answer]:

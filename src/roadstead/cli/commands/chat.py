@@ -25,6 +25,7 @@ def chat(
     message: str | None = None,
     /,
     *,
+    endpoint_version: str | None = None,
     custom_inputs: str | None = None,
     json: bool = False,
 ) -> None:
@@ -33,15 +34,15 @@ def chat(
     Args:
         name: The endpoint. It may be left out if there is only one.
         message: Ask this and stop. Without it, each line that you type is a message.
+        endpoint_version: Ask this version of it, by name or number, whatever its traffic.
         custom_inputs: A JSON object to send with every message.
         json: Print each whole reply as JSON.
     """
     from roadstead.client import Client
 
     client = Client()
-    conversation = _Conversation(
-        client, name or _only_endpoint(client), parsed_custom_inputs(custom_inputs), as_json=json
-    )
+    fields = {"version": endpoint_version, "custom_inputs": parsed_custom_inputs(custom_inputs)}
+    conversation = _Conversation(client, name or _only_endpoint(client), fields, as_json=json)
     if message is not None:
         conversation.say(message)
         return
@@ -77,11 +78,11 @@ def _only_endpoint(client: "Client") -> str:
 
 
 class _Conversation:
-    def __init__(self, client: "Client", endpoint: str, custom_inputs: Json | None, *, as_json: bool) -> None:
+    def __init__(self, client: "Client", endpoint: str, fields: Json, *, as_json: bool) -> None:
         self.endpoint = endpoint
         self._client = client
         self._as_json = as_json
-        self._fields = {"custom_inputs": custom_inputs, "context": {"conversation_id": str(uuid.uuid4())}}
+        self._fields = {**fields, "context": {"conversation_id": str(uuid.uuid4())}}
         self._history: list[Item] = []
 
     def say(self, text: str) -> None:

@@ -94,8 +94,10 @@ def deploy(
         print_json({**endpoint, "version": version["name"], **outcome})
         return
     print(f"{endpoint['name']} {version['name']} is ready and takes {version['traffic']}% of the traffic.")
+    chosen = "" if version["traffic"] == 100 else f" --endpoint-version {version['name']}"
     print(f"  Call it:     {(endpoint if version['traffic'] else version)['query_endpoint']}")
-    print(f"  Talk to it:  roadstead chat {endpoint['name']}")
+    print(f"  Talk to it:  roadstead chat {endpoint['name']}{chosen}")
+    print(f"  Share it:    roadstead review link {endpoint['name']}")
 
 
 def _gate(data: str, minimums: list[str], judges: JudgeFlags) -> "Gate":
