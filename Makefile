@@ -21,7 +21,9 @@ help:
 demo: .venv/.runtime-installed
 	$(BIN)/roadstead demo $(ARGS)
 
+# The tests start hundreds of processes, which would each compile the source if Python may not write bytecode.
 test: .venv/.dev-installed
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 # PyTorch comes through pip, which may be set up to find a CPU build. uv would fetch gigabytes of CUDA.
@@ -42,6 +44,7 @@ web: .venv/.dev-installed web/node_modules
 	npm run --prefix web build
 
 bench: .venv/.dev-installed
+	@$(BIN)/python -m compileall -q src
 	@$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: | $(BIN)/uv

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import gc
 import hmac
 import os
 import resource
@@ -18,6 +17,7 @@ import uvloop
 
 from roadstead import discovery
 from roadstead.auth.directory import Directory, new_token
+from roadstead.cli import memory
 from roadstead.cli.locks import sole_use
 from roadstead.cli.named import NamedAgents
 from roadstead.core.errors import bad_request
@@ -49,6 +49,7 @@ def load_settings(**given: Any) -> Settings:
 
 
 def run(settings: Settings, sources: Sequence[str], **options: Any) -> None:
+    memory.before_loading()
     configure_logs()
     _allow_many_connections()
     with _alone_with(settings), _listen(settings) as listener:
@@ -69,8 +70,7 @@ async def _serve(settings: Settings, listener: socket.socket, agents: NamedAgent
         await agents.start(services)
         # The workers load while the web framework is imported.
         http = await asyncio.to_thread(_http_server, services)
-        gc.freeze()
-        gc.set_threshold(20_000, 20, 20)
+        memory.after_loading()
         with discovery.announce(url, admin_token):
             print(f"Roadstead is listening on {url}")
             print(
