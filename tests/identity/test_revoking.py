@@ -1,5 +1,11 @@
+import asyncio
 import json
 
+import pytest
+
+from roadstead.auth import accounts, credentials, revoking
+from roadstead.auth.directory import Directory
+from roadstead.core.errors import RoadsteadError
 from tests.identity.calls import browser, post, status
 
 
@@ -67,3 +73,31 @@ def test_an_admins_token_takes_other_users_tokens_and_clients_with_it_once_asked
     server.cli("token", "revoke", leaked["id"], "--all")
     assert working(server, access, last) == [False, False]
     assert server.client(None).post("/oidc/v1/token", data=form).status_code == 401
+
+
+def test_a_replaced_admin_token_makes_nothing_more_and_what_it_made_can_be_revoked(database):
+    async def main():
+        directory = Directory(database)
+        await directory.set_admin_token("first")
+        first = await directory.authenticate("first")
+
+        def make(secret):
+            return directory.change(
+                lambda db: credentials.add_token(db, accounts.named(db, "admin"), secret, "", first.proof)
+            )
+
+        made = await make("made")
+        await directory.set_admin_token("second")
+        # As a request would that passed the gate just before.
+        with pytest.raises(RoadsteadError, match="revoked"):
+            await make("too late")
+        assert (await directory.authenticate("made")).is_admin
+        second = await directory.authenticate("second")
+        done = await directory.change(
+            lambda db: revoking.revoke(db, "token", made.made_with, second, None, ())
+        )
+        assert [one.id for one in done.also_revoked] == [made.id]
+        await directory.set_admin_token("first")
+        assert (await directory.authenticate("first")).is_admin
+
+    asyncio.run(main())

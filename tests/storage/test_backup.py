@@ -4,14 +4,18 @@ One installation is filled, and the others are restored from it.
 """
 
 import json
+import os
 import threading
 import uuid
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
+from roadstead.cli.main import build_app
+from roadstead.core.errors import RoadsteadError
 from tests.deploy.agents import deploy
 from tests.identity.calls import browser, post, status
 from tests.search.library import Library
@@ -37,6 +41,16 @@ def offline(server, *arguments, **options):
     server.url = getattr(server, "url", "")
     server.folder.mkdir(exist_ok=True)
     return server.cli(*arguments, "--data", server.data, **options)
+
+
+def refusal(server, *arguments, env=None):
+    """In this process, since starting one takes longer than a command that is refused."""
+    with (
+        patch.dict(os.environ, server.env | (env or {}), clear=True),
+        pytest.raises(RoadsteadError) as refused,
+    ):
+        build_app()([*map(str, arguments), "--data", str(server.data)])
+    return refused.value.message
 
 
 @contextmanager
@@ -119,13 +133,13 @@ def test_a_backup_is_one_snapshot_without_the_secrets(on_sqlite, saved):
         content = b"".join(map(archive.read, archive.namelist()))
     assert b"swordfish" not in content and on_sqlite.key["ROADSTEAD_SECRET_KEY"].encode() not in content
     assert "lacks the secret key" in saved.report["notes"][0]
-    assert "exists already" in offline(on_sqlite, "backup", saved.file, check=False).stderr
+    assert "exists already" in refusal(on_sqlite, "backup", saved.file)
 
 
 def test_sqlite_is_restored_into_postgresql_and_s3(saved, on_postgresql):
     saved.assert_turns_are_in(on_postgresql)
     assert_whole(on_postgresql, on_postgresql.analyst)
-    assert "--replace" in offline(on_postgresql, "restore", saved.file, check=False).stderr
+    assert "--replace" in refusal(on_postgresql, "restore", saved.file)
 
 
 def test_postgresql_is_restored_into_sqlite_with_its_key_and_without_its_credentials(on_postgresql, tmp_path):
@@ -158,6 +172,7 @@ def test_a_running_server_goes_back_to_a_backup_but_what_has_ended_stays_ended(r
     post(http, "erasures", user_id="returner")
     server.invoke("helper", {"input": "back, SAID", "context": {"user_id": "returner"}}).raise_for_status()
     http.get("/api/v1/endpoints/helper").raise_for_status()
+    http.put("/api/v1/forwards/dropped", json={"kind": "otlp", "url": server.url}).raise_for_status()
     offline(server, "backup", tmp_path / "backup.zip")
 
     later = server.user("latecomer")
@@ -167,6 +182,7 @@ def test_a_running_server_goes_back_to_a_backup_but_what_has_ended_stays_ended(r
         f"tokens/{leaked['id']}",
         f"oauth-clients/{client['client_id']}",
         "groups/crew/members/member",
+        "forwards/dropped",
         "endpoints/helper/grants/ungranted",
     ):
         http.delete(f"/api/v1/{path}").raise_for_status()
@@ -191,7 +207,7 @@ def test_a_running_server_goes_back_to_a_backup_but_what_has_ended_stays_ended(r
         {"question": "back, SAID"}
     ]
     assert status(server, leaked["token"]) == status(server, users["left"]) == 401
-    assert http.get("/api/v1/oauth-clients").json() == []
+    assert http.get("/api/v1/oauth-clients").json() == http.get("/api/v1/forwards").json()["forwards"] == []
     session.cookies.update(cookies)
     assert session.get("/api/v1/me").status_code == 401
     for name in ("ungranted", "lowered", "member"):
@@ -208,7 +224,7 @@ def test_a_stopped_installation_moves_to_postgresql_and_s3(
     env = {"ROADSTEAD_DATABASE": postgres_server.fresh_url(), **s3_server.fresh_env()}
     arguments = ("move", env["ROADSTEAD_DATABASE"], "--storage", env["ROADSTEAD_STORAGE"])
     old_env = env | {"ROADSTEAD_STORAGE": ""}
-    assert "Stop it first" in offline(on_sqlite, *arguments, env=old_env, check=False).stderr
+    assert "Stop it first" in refusal(on_sqlite, *arguments, env=old_env)
     stopped = Server(tmp_path / "stopped")
     stopped.data.mkdir(parents=True)
     (stopped.data / "secret-key").write_text(on_sqlite.key["ROADSTEAD_SECRET_KEY"])
@@ -222,10 +238,7 @@ def test_a_stopped_installation_moves_to_postgresql_and_s3(
 def test_without_the_key_all_but_the_secrets_can_be_restored(saved, tmp_path):
     new = Server(tmp_path / "new")
     for key, problem in (("", "there is none here"), ("wrong", "is another")):
-        assert (
-            problem
-            in offline(new, "restore", saved.file, env={"ROADSTEAD_SECRET_KEY": key}, check=False).stderr
-        )
+        assert problem in refusal(new, "restore", saved.file, env={"ROADSTEAD_SECRET_KEY": key})
     assert "secrets cannot be read" in saved.restore(new, "--lose-secrets")
     rows = json.loads(offline(new, "sql", "SELECT status_code FROM helper_payload", "--json").stdout)
     assert len(rows) == saved.report["tables"]["turns"]
@@ -233,8 +246,8 @@ def test_without_the_key_all_but_the_secrets_can_be_restored(saved, tmp_path):
 
 def test_a_backup_from_the_wrong_storage_is_refused(on_sqlite, tmp_path):
     env = {"ROADSTEAD_STORAGE": str(tmp_path / "empty")}
-    done = offline(on_sqlite, "backup", tmp_path / "backup.zip", env=env, check=False)
-    assert "the bundle of helper" in done.stderr and "the index handbook" in done.stderr
+    said = refusal(on_sqlite, "backup", tmp_path / "backup.zip", env=env)
+    assert "the bundle of helper" in said and "the index handbook" in said
     assert list(tmp_path.iterdir()) == []
 
 
@@ -248,6 +261,6 @@ def test_a_damaged_backup_leaves_nothing_behind(on_sqlite, saved, tmp_path):
         (whole[:place] + b"????" + whole[place + 4 :], "damaged"),
     ):
         file.write_bytes(content)
-        assert cause in offline(new, "restore", file, check=False).stderr
+        assert cause in refusal(new, "restore", file)
     assert list((new.data / "storage").glob("indexes/*")) == []
     saved.restore(new)

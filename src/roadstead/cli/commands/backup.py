@@ -59,7 +59,7 @@ def restore(
         database: A PostgreSQL URL, in place of SQLite in the data folder.
         replace: Erase the installation that is there. Its servers may keep running.
         lose_secrets: Go on without the backup's secret key. Stored secrets must then be given again.
-        keep_access: Trust the backup's tokens, clients, review links and grants. Those known to be revoked stay so.
+        keep_access: Trust the backup's credentials and grants. What is known to be revoked stays so.
     """
     from roadstead.cli import copying, node
 

@@ -1,25 +1,17 @@
 """Registers the MCP servers that may be reached through Roadstead."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
 from roadstead.auth.principal import Principal
 from roadstead.core.levels import Level, ResourceType
 from roadstead.core.specs import checked_name
 from roadstead.resources.connections.lookup import PROXY_PATH, connection_for
 from roadstead.server.dependencies import Admin, Caller, Parts
+from roadstead.server.upstream_request import UpstreamRequest
 from roadstead.store.resources import Resource, list_resources, put_resource, remove_resource
-from roadstead.store.upstream import Upstream
 
 router = APIRouter(prefix="/api/v1/connections", tags=["connections"])
-
-
-class ConnectionRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    url: str = Field(repr=False)
-    key: str | None = Field(default=None, repr=False)
-    headers: dict[str, str] = Field(default={}, repr=False)
 
 
 class ConnectionInfo(BaseModel):
@@ -44,10 +36,10 @@ async def list_connections(caller: Caller, services: Parts) -> ConnectionList:
 
 
 @router.put("/{name}")
-async def put_connection(name: str, body: ConnectionRequest, admin: Admin, services: Parts) -> ConnectionInfo:
+async def put_connection(name: str, body: UpstreamRequest, admin: Admin, services: Parts) -> ConnectionInfo:
     """Address and credentials are replaced together, so a stored key never goes to a new address."""
     checked_name(name, "a connection")
-    settings = Upstream.checked(body.url, body.key, body.headers).settings(services.vault)
+    settings = body.sealed(services.vault)
     stored = await services.database.write(
         lambda db: put_resource(db, ResourceType.CONNECTION, name, settings, admin.name)
     )

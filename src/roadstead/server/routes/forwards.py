@@ -16,9 +16,9 @@ from roadstead.core.specs import checked_name
 from roadstead.outbound.supervisor import Supervisor
 from roadstead.server.auditing import describe
 from roadstead.server.dependencies import AdminInPerson, Parts
+from roadstead.server.upstream_request import UpstreamRequest
 from roadstead.store import feeds, forwards
 from roadstead.store.forwards import Forward
-from roadstead.store.upstream import Upstream
 
 
 @asynccontextmanager
@@ -36,11 +36,8 @@ async def _forwarding(app: FastAPI) -> AsyncIterator[None]:
 router = APIRouter(prefix="/api/v1/forwards", tags=["forwards"], lifespan=_forwarding)
 
 
-class ForwardRequest(BaseModel, extra="forbid"):
+class ForwardRequest(UpstreamRequest):
     kind: Literal["mlflow", "otlp"]
-    url: str = Field(repr=False)
-    key: str | None = Field(default=None, repr=False)
-    headers: dict[str, str] = Field(default={}, repr=False)
     endpoint: str | None = Field(default=None, description="All endpoints if left out.")
     experiment: str | None = Field(default=None, min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")
     history: bool = Field(default=False, description="Also send the turns that are stored already.")
@@ -80,7 +77,7 @@ async def put_forward(
     checked_name(name, "a forward")
     if body.experiment and body.kind != "mlflow":
         raise bad_request("Only an MLflow server has experiments.", "experiment")
-    address = Upstream.checked(body.url, body.key, body.headers).settings(services.vault)
+    address = body.sealed(services.vault)
     after = dict.fromkeys(feeds.ALL, 0) if body.history else await feeds.all_settled(services.database)
     new = Forward(
         id=new_id(),

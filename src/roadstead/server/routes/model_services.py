@@ -9,15 +9,14 @@ from roadstead.core.access import Access
 from roadstead.core.levels import Level
 from roadstead.core.specs import MODEL_STYLE, VersionSpec
 from roadstead.server.dependencies import Admin, Caller, Parts
-from roadstead.server.routes.connections import ConnectionRequest
+from roadstead.server.upstream_request import UpstreamRequest
 from roadstead.serving import rollout
 from roadstead.store.catalog import Endpoint
-from roadstead.store.upstream import Upstream
 
 router = APIRouter(prefix="/api/v1/models", tags=["models"])
 
 
-class ModelRequest(ConnectionRequest):
+class ModelRequest(UpstreamRequest):
     # Its name at the service, if that differs.
     model: str | None = Field(default=None, min_length=1, max_length=500)
 
@@ -45,7 +44,7 @@ async def list_model_services(caller: Caller, services: Parts) -> ModelList:
 @router.put("/{name}")
 async def put_model(name: str, body: ModelRequest, admin: Admin, services: Parts) -> ModelInfo:
     """Each call makes a version that takes all the traffic, so a stored key never goes to a new address."""
-    upstream = Upstream.checked(body.url, body.key, body.headers).settings(services.vault)
+    upstream = body.sealed(services.vault)
     spec = VersionSpec(upstream={**upstream, "model": body.model or name})
 
     def add(connection: Connection) -> None:

@@ -12,7 +12,10 @@ from sqlalchemy import Connection, Table, delete, insert, select, update
 from roadstead.core.ids import now_ms
 from roadstead.core.levels import Level
 from roadstead.store import audit, erased_people, personal
+from roadstead.store.channel_tables import channel_bots
 from roadstead.store.erased_people import Digests
+from roadstead.store.forward_tables import forwards
+from roadstead.store.forwards import list_forwards, remove_forward
 from roadstead.store.identity_tables import (
     ADMIN,
     SERVERS_TOKEN,
@@ -28,7 +31,10 @@ from roadstead.store.tables import endpoints, grants, principals, resources, tok
 Row = dict[str, Any]
 Key = tuple[Any, ...]
 
-_REMEMBERED = (principals, tokens, oauth_clients, passes, disabled_users, memberships, grants, review_apps)
+_REMEMBERED = (
+    *(principals, tokens, oauth_clients, passes, disabled_users, memberships, grants),
+    *(review_apps, forwards, channel_bots),
+)
 _LINK = ("link_digest", "link_sealed", "link_expires_at")
 # An entry has its time before it is committed, so one from just before the backup may be missing from it.
 _AUDIT_MARGIN_MS = 600_000
@@ -76,8 +82,9 @@ class Carrying:
         if self.is_same_installation or not self._keeps_access:
             for key in _rows(self._connection, passes).keys() - self._present.rows[passes].keys():
                 self._change(passes, key)
-        if not self._keeps_access:
+        if self.is_same_installation and not self._keeps_access:
             self._narrow_rights()
+            self._close_outlets()
         if self.is_same_installation:
             self._erase_again()
             self._continue_audit_log()
@@ -136,6 +143,16 @@ class Carrying:
             ):
                 self._change(grants, key)
                 self.ended["grants"] += 1
+
+    def _close_outlets(self) -> None:
+        for forward in list_forwards(self._connection):
+            if (forward.id,) not in self._present.rows[forwards]:
+                remove_forward(self._connection, forward)
+                self.ended["forwards"] += 1
+        for key in _rows(self._connection, channel_bots).keys() - self._present.rows[channel_bots].keys():
+            if key[0] in self._present.guarded_ids:
+                self._change(channel_bots, key)
+                self.ended["bots"] += 1
 
     def _erase_again(self) -> None:
         before = erased_people.times(self._connection)
