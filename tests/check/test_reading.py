@@ -201,12 +201,12 @@ def test_resources_of_a_bare_file_come_from_the_options(tmp_path):
             (each["severity"], each["example"]) for each in check(agent, "--no-run", *options)["findings"]
         ]
 
-    index = "vector_search_index:main.help.docs"
-    assert missing() == [("warning", f"--resource {index}"), ("warning", "--resource serving_endpoint:llama")]
+    index = "index:main.help.docs"
+    assert missing() == [("warning", f"--resource {index}"), ("warning", "--resource endpoint:llama")]
     both = ("--resource", index, "--resource", "serving_endpoint:llama")
     assert missing(*both) == []
-    assert missing("--resource", "index:main.help.docs", "--resource", "model:llama") == []
-    assert missing(*both, "--env", "MODEL=qwen") == [("error", "--resource serving_endpoint:qwen")]
+    assert missing("--resource", "vector_search_index:main.help.docs", "--resource", "model:llama") == []
+    assert missing(*both, "--env", "MODEL=qwen") == [("error", "--resource endpoint:qwen")]
     assert run(agent, "--no-run")[0] == 0
     assert run(agent, "--no-run", "--strict")[0] == 1
 

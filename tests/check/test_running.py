@@ -14,7 +14,7 @@ import yaml
 from roadstead.check.findings import STREAM_EXAMPLE
 from tests.check.checking import check, codes, found, marked, run, write
 from tests.styles.test_examples import Model
-from tests.support.server import Server
+from tests.support.server import Server, wait_for
 
 ROOT = Path(__file__).parents[2]
 PREDICT = """
@@ -26,10 +26,15 @@ PREDICT = """
 """
 
 
-def test_the_demo_is_clean(tmp_path):
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("demo"), command=("demo",)) as running:
+        yield running
+
+
+def test_the_demo_is_clean(server):
     demo = ROOT / "src/roadstead/demo/docs_helper.py"
-    with Server(tmp_path, command=("demo",)) as server:
-        done = server.cli("check", demo, "--strict", "--as-me", "--resource", "index:demo.documents")
+    done = server.cli("check", demo, "--strict", "--as-me", "--resource", "index:demo.documents")
     assert done.stdout.endswith("Passed: nothing to fix.\n")
 
 
@@ -43,7 +48,7 @@ def test_the_examples_are_clean(file, message, monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{model.server_port}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", "unused")
         try:
-            report = check(ROOT / "examples" / file, "--message", message, "--env", "OPENAI_MODEL=scripted")
+            report = check(ROOT / "examples" / file, message, "--env", "OPENAI_MODEL=scripted")
         finally:
             model.shutdown()
     assert report["findings"] == [] and len(report["calls"]) == 2
@@ -58,7 +63,7 @@ def test_the_code_that_a_report_suggests_is_clean(tmp_path):
         textwrap.indent(STREAM_EXAMPLE, " " * 8),
         "mlflow.models.set_model(Agent())",
     ]
-    report = check(write(tmp_path, "\n".join(code)), "--message", "hello")
+    report = check(write(tmp_path, "\n".join(code)), "hello")
     assert report["findings"] == [] and report["portable"]
     assert [call["text"] for call in report["calls"]] == ["hello", "one two"]
 
@@ -188,16 +193,39 @@ def test_a_saved_model_is_held_to_its_mlmodel(tmp_path):
     assert "manual-signature" in codes(check(file.parent, "--no-run"))
 
 
-def test_only_as_me_lends_the_users_token_and_the_report_hides_it(tmp_path, monkeypatch):
-    monkeypatch.setenv("ROADSTEAD_URL", "http://127.0.0.1:1")
-    monkeypatch.setenv("ROADSTEAD_TOKEN", "the-users-own-token-123")
+def test_only_as_me_lends_tokens_which_are_a_deployed_agents_and_the_report_hides_them(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ROADSTEAD_URL", server.url)
+    monkeypatch.setenv("ROADSTEAD_TOKEN", server.token)
     code = """
+        import httpx
         from roadstead import caller
         def agent(question):
-            return f"{caller.host()} {caller.service_token()} {caller.token()}"
+            tokens = caller.service_token(), caller.token()
+            def status(route, body, token):
+                return httpx.post(caller.host() + route, json=body, auth=("token", token)).status_code
+            calls = [("/v1/responses", {"model": "docs_helper", "input": "Hi"}), ("/api/v1/tokens", {})]
+            return f"{' '.join(tokens)} {[status(*call, token) for token in tokens for call in calls]}"
     """
     agent = write(tmp_path, code)
     [failure] = check(agent, "--on-behalf-of")["findings"]
     assert "--as-me" in failure["fix"]
     answers = {call["text"] for call in check(agent, "--on-behalf-of", "--as-me")["calls"]}
-    assert answers == {"http://127.0.0.1:1 [redacted] [redacted]"}
+    assert answers == {"[redacted] [redacted] [403, 403, 200, 403]"}
+
+
+def test_a_lent_token_has_no_more_than_its_lender_and_ends(server):
+    def lent(lender, seconds=600):
+        terms = {"access": {"resources": ["serving_endpoint:docs_helper"]}, "lifetime_seconds": seconds}
+        return server.client(lender).post("/api/v1/check-tokens", json=terms).json()["service_token"]
+
+    def status(token):
+        return server.invoke("docs_helper", {"input": "Hi"}, server.client(token)).status_code
+
+    made = server.http.post("/api/v1/tokens", json={}).json()
+    token, brief = lent(made["token"]), lent(server.token, seconds=1)
+    assert [status(one) for one in (token, token[:-9], lent(server.user("ungranted")))] == [200, 401, 403]
+    server.http.delete(f"/api/v1/tokens/{made['id']}").raise_for_status()
+    assert status(token) == 401
+    wait_for(lambda: status(brief) == 401)

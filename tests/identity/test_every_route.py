@@ -33,6 +33,7 @@ OWN_BUSINESS = {
     "GET /api/2.0/preview/scim/v2/Me",
     "GET /api/v1/tokens",
     "POST /api/v1/tokens",
+    "POST /api/v1/check-tokens",
     "POST /api/v1/login-links",
     "DELETE /api/v1/session",
 }

@@ -25,13 +25,17 @@ _ADVICE = (
     (r"must have an ID|ID is required", "Give each message an `id`, such as str(uuid4())."),
     (
         r"cannot configure default credentials|DATABRICKS_(HOST|TOKEN)|set ROADSTEAD_(URL|TOKEN)",
-        "A check has no server of its own. Add --as-me to let the agent call yours, with your token.",
+        "A check has no server of its own. Add --as-me to let the agent call yours.",
     ),
     (
         r"Connection ?Error|Connection refused",
         "Start the service that the agent calls, or set its address with --env.",
     ),
     (r"^KeyError: '([A-Z][A-Z0-9_]+)'$", r"If that is an environment variable, pass it: --env \1=VALUE"),
+    (
+        r"did not declare the (\w+) (\S+)\. ",
+        r"Declare it: in `resources` of `log_model`, or with --resource \1:\2",
+    ),
     (r"may not act for its caller", "Add --on-behalf-of --as-me to let the agent act for you."),
     (r"NoCallerError", "Ask for the caller inside `predict`, not while the agent loads or on a bare thread."),
 )

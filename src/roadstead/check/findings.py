@@ -120,7 +120,7 @@ RULES = {
     "undeclared-resource": Rule(ERROR, "Declare it.", stops_databricks=True),
     "load-failed": Rule(ERROR, "Correct the cause. If the agent needs a variable, pass it with --env K=V."),
     "call-failed": Rule(
-        ERROR, "Correct the cause. If the agent needs other input, use --message, --custom-inputs or --body."
+        ERROR, "Correct the cause. If the agent needs other input, give a message, --custom-inputs or --body."
     ),
     "not-called": Rule(WARNING, "Give a request with --body, or log the model with an `input_example`."),
     "too-slow": Rule(ERROR, "Look for a call that never returns, or allow more time with --timeout."),

@@ -66,15 +66,7 @@ class Report:
         }
 
 
-def check(
-    source: Path,
-    files: Sequence[Path],
-    plan: Plan,
-    *,
-    declared: Sequence[tuple[str, str]] = (),
-    on_behalf_of: bool = False,
-    run: bool = True,
-) -> Report:
+def check(source: Path, files: Sequence[Path], plan: Plan, *, run: bool = True) -> Report:
     subject = read(source, files)
     findings = [*subject.unreadable, *packages.barred(subject)]
     reasons = (_NOT_TO_BE_LOADED[finding.code] for finding in findings if finding.severity is ERROR)
@@ -88,7 +80,7 @@ def check(
         *interface.signature(subject, style),
         *state.request_state(subject),
         *credentials.check(subject),
-        *resources.check(subject, declared, plan.env, on_behalf_of=on_behalf_of),
+        *resources.check(subject, plan.resources, plan.env, on_behalf_of=plan.on_behalf_of),
     ]
     findings = _with_trial(subject, findings, trial)
     findings.sort(

@@ -10,7 +10,7 @@ from roadstead.check.findings import NOTE, WARNING, Finding, Place, found
 from roadstead.check.names import Names
 from roadstead.check.subject import Subject
 from roadstead.check.syntax import Module, argument, fields, strings
-from roadstead.core.access import resource_in_full
+from roadstead.core.access import OFFERED, resource_in_full
 from roadstead.core.errors import bad_request
 
 ENDPOINT, INDEX = "serving_endpoint", "vector_search_index"
@@ -60,16 +60,15 @@ class _Declared:
     acts_for_caller: bool = False
 
 
-def parse_resource(text: str) -> tuple[str, str]:
+def parse_resource(text: str) -> str:
     try:
-        kind, _, name = resource_in_full(text).partition(":")
+        return resource_in_full(text)
     except ValueError as error:
         raise bad_request(f"--resource {error}.") from None
-    return kind, name
 
 
 def check(
-    subject: Subject, given: Sequence[tuple[str, str]], env: Mapping[str, str], *, on_behalf_of: bool
+    subject: Subject, given: Sequence[str], env: Mapping[str, str], *, on_behalf_of: bool
 ) -> Iterator[Finding]:
     names = Names([*subject.modules, *subject.scripts], env)
     declared = _declared(subject, names)
@@ -77,7 +76,7 @@ def check(
     if asks and declared.is_stated and not (declared.acts_for_caller or on_behalf_of):
         problem = "The agent asks for the caller's credentials, but is logged without a user auth policy."
         yield found("no-user-policy", asks[0], problem)
-    declared.names.update(given)
+    declared.names.update(text.partition(":")[::2] for text in given)
     declared.is_stated |= bool(given)
     uses = sorted(_uses(subject, names), key=lambda use: use[2].line or 0, reverse=True)
     for (kind, name), place in {(kind, name): place for kind, name, place in uses}.items():
@@ -96,7 +95,8 @@ def _undeclared(
         problem += " That is fine if it is only used with the caller's credentials."
     severity = NOTE if may_be_callers else None if declared.is_stated and name else WARNING
     if subject.mlmodel is None and not subject.loggings:
-        fix, example = "Declare it when you check and deploy the file.", f"--resource {kind}:{name or 'NAME'}"
+        fix = "Declare it when you check and deploy the file."
+        example = f"--resource {OFFERED.get(kind, kind)}:{name or 'NAME'}"
     else:
         fix = "Add it to `resources` in `log_model`, or in its SystemAuthPolicy."
         example = '{}({}="{}")'.format(*_TYPES[kind], name or "NAME")

@@ -1,13 +1,15 @@
 """Loads the agent in a real worker and calls it both ways, as a server would."""
 
 import asyncio
+import math
 import secrets
 import tempfile
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from roadstead.client import Client, path
 from roadstead.core.answer import Answer
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.core.ids import new_id, now_ms
@@ -16,7 +18,7 @@ from roadstead.core.jsonio import dumps
 from roadstead.core.repair import Repair
 from roadstead.core.request import Request
 from roadstead.core.specs import VersionSpec
-from roadstead.runtime.launch import Launch, Launcher
+from roadstead.runtime.launch import Launch, Launcher, with_server
 from roadstead.runtime.logs import Log
 from roadstead.runtime.worker import LoadError, Ready, Worker
 from roadstead.serving.invoke import failure_of, parsed_events
@@ -42,8 +44,11 @@ class Plan:
     custom_inputs: Json | None
     # The limit for loading, and for each call.
     seconds: float
-    # With which the agent may act for its caller.
-    callers_token: str | None = None
+    # As for a deploy. Each resource is TYPE:NAME.
+    resources: list[str]
+    on_behalf_of: bool
+    # The user's server, if the agent may call it.
+    lender: Client | None
 
 
 @dataclass(slots=True)
@@ -92,7 +97,12 @@ async def try_out(source: Path, plan: Plan) -> Trial:
     with tempfile.TemporaryDirectory(prefix="roadstead-check-") as scratch:
         try:
             launch, log = await _prepared(source, plan, Path(scratch))
-            worker = Worker(log, on_change=lambda: None)
+        except (LoadError, RoadsteadError) as error:
+            return Trial(load_error=str(error))
+        # A server that is out of reach is no fault of the agent's.
+        launch, callers_token = await asyncio.to_thread(_with_tokens, launch, plan)
+        worker = Worker(log, on_change=lambda: None)
+        try:
             await worker.start(launch, plan.seconds)
         except (LoadError, RoadsteadError) as error:
             return Trial(load_error=str(error))
@@ -101,7 +111,7 @@ async def try_out(source: Path, plan: Plan) -> Trial:
             for stream in (False, True):
                 if (request := _request(worker.ready, plan, stream)) is None:
                     break
-                trial.attempts.append(await _call(worker, request, plan))
+                trial.attempts.append(await _call(worker, request, plan.seconds, callers_token))
                 # A worker that died, or is still busy, would fail the next call for the same cause.
                 if worker.runs or not worker.takes_turns:
                     break
@@ -112,10 +122,30 @@ async def try_out(source: Path, plan: Plan) -> Trial:
 
 async def _prepared(source: Path, plan: Plan, scratch: Path) -> tuple[Launch, Log]:
     vault = Vault(secrets.token_urlsafe())
-    spec = VersionSpec(path=str(source), env={name: vault.seal(value) for name, value in plan.env.items()})
+    env = {name: vault.seal(value) for name, value in plan.env.items()}
+    spec = VersionSpec(path=str(source), env=env, resources=plan.resources, on_behalf_of=plan.on_behalf_of)
     version = Version(new_id(), "", 1, source.stem, spec, State.PENDING, "", None, _CALLER, now_ms())
     launcher = _QuietLauncher(plan.data, vault, scratch)
     return await launcher.prepare(version), launcher.log
+
+
+def _with_tokens(launch: Launch, plan: Plan) -> tuple[Launch, str | None]:
+    """With the token for the agent's caller. Asked for only now, since building an environment has no time limit."""
+    if plan.lender is None:
+        return launch, None
+    # Enough to load, and for both calls.
+    terms = {"access": launch.access.model_dump(mode="json"), "lifetime_seconds": 3 * math.ceil(plan.seconds)}
+    lent = plan.lender.call("POST", path("check-tokens"), terms)
+    env = with_server(
+        launch.env, {"ROADSTEAD_URL": plan.lender.url, "ROADSTEAD_TOKEN": lent["service_token"]}
+    )
+    # Databricks' clients would send the caller's token to a host that the user gave.
+    if lent["callers_token"] is None or "DATABRICKS_HOST" in plan.env:
+        return replace(launch, env=env), None
+    # A worker hides the values of such variables in all that it reports.
+    return replace(launch, env={**env, "ROADSTEAD_CALLERS_TOKEN": lent["callers_token"]}), lent[
+        "callers_token"
+    ]
 
 
 def _request(ready: Ready, plan: Plan, stream: bool) -> Request | None:
@@ -137,13 +167,13 @@ def _request(ready: Ready, plan: Plan, stream: bool) -> Request | None:
     return (CHAT_AGENT if "messages" in body else RESPONSES).decode({**body, "stream": stream})
 
 
-async def _call(worker: Worker, request: Request, plan: Plan) -> Attempt:
+async def _call(worker: Worker, request: Request, seconds: float, callers_token: str | None) -> Attempt:
     attempt, turn_id, started = Attempt(request.stream), new_id(), time.monotonic()
     repair = Repair(turn_id)
-    turn = {"id": turn_id, "caller": _CALLER, "request": request, "headers": {}, "token": plan.callers_token}
+    turn = {"id": turn_id, "caller": _CALLER, "request": request, "headers": {}, "token": callers_token}
     run = worker.run(dumps(turn))
     try:
-        async with asyncio.timeout(plan.seconds):
+        async with asyncio.timeout(seconds):
             while (batch := await run.next_events()) is not None:
                 try:
                     if attempt.error is None:
@@ -154,7 +184,7 @@ async def _call(worker: Worker, request: Request, plan: Plan) -> Attempt:
                 except RoadsteadError as error:
                     attempt.error = error
     except TimeoutError:
-        attempt.error = attempt.error or RoadsteadError(Code.DEADLINE_EXCEEDED, f"{plan.seconds:g} s")
+        attempt.error = attempt.error or RoadsteadError(Code.DEADLINE_EXCEEDED, f"{seconds:g} s")
     if run.end is not None:
         attempt.error = attempt.error or failure_of(run.end)
         attempt.steps = len(run.end.spans.children) if run.end.spans else None

@@ -1,5 +1,6 @@
 """`roadstead check`."""
 
+import math
 import sys
 from json import loads
 
@@ -17,8 +18,8 @@ def register(app: App) -> None:
 def check(
     source: str,
     /,
-    *,
     message: str | None = None,
+    *,
     custom_inputs: str | None = None,
     body: str | None = None,
     env: list[str] | None = None,
@@ -40,7 +41,7 @@ def check(
         env: NAME=VALUE for the agent, or NAME alone to pass this shell's value. May be repeated.
         resource: TYPE:NAME of a model, endpoint, index or connection that the agent may use. May be repeated.
         on_behalf_of: The agent will be deployed to act with its callers' credentials.
-        as_me: Let the agent call your server's models, indexes and tools. It gets your token, with all its rights.
+        as_me: Let the agent call your server, with the rights that it would have if you deployed it.
         timeout: Seconds allowed for loading, and for each call.
         no_run: Only read the source. None of the agent's code runs.
         strict: Fail on warnings too.
@@ -52,19 +53,16 @@ def check(
     from roadstead.check.trial import Plan
     from roadstead.cli import sources
     from roadstead.cli.commands import deploy
-    from roadstead.discovery import default_data_folder, find_server
-    from roadstead.runtime.launch import with_server
+    from roadstead.client import Client
+    from roadstead.discovery import default_data_folder
 
-    if not timeout > 0:
-        raise bad_request("--timeout must be more than 0 seconds.")
-    variables, token = dict(map(deploy.variable, env or ())), None
-    if as_me:
-        if on_behalf_of and "DATABRICKS_HOST" in variables:
-            raise bad_request(
-                "--as-me with --on-behalf-of would send your token to the given DATABRICKS_HOST."
-            )
-        url, token = find_server()
-        variables = with_server(variables, {"ROADSTEAD_URL": url, "ROADSTEAD_TOKEN": token})
+    if not 0 < timeout < math.inf:
+        raise bad_request("--timeout must be more than 0 seconds, and finite.")
+    variables = dict(map(deploy.variable, env or ()))
+    if as_me and on_behalf_of and "DATABRICKS_HOST" in variables:
+        raise bad_request(
+            "--as-me with --on-behalf-of would send a token of yours to the given DATABRICKS_HOST."
+        )
     plan = Plan(
         data=default_data_folder(),
         env=variables,
@@ -72,9 +70,10 @@ def check(
         body=_object(body, "--body"),
         custom_inputs=_object(custom_inputs, "--custom-inputs"),
         seconds=timeout,
-        callers_token=token if on_behalf_of else None,
+        resources=[parse_resource(text) for text in resource or ()],
+        on_behalf_of=on_behalf_of,
+        lender=Client() if as_me else None,
     )
-    declared = [parse_resource(text) for text in resource or ()]
     try:
         # A server may keep its database here later, and leaves the mode of a folder that exists.
         plan.data.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -82,7 +81,7 @@ def check(
         raise bad_request(f"The data folder {plan.data} cannot be used: {error.strerror}.") from None
     _, path = sources.locate(source, plan.data)
     files = sources.watched_files(path)
-    result = report.check(path, files, plan, declared=declared, on_behalf_of=on_behalf_of, run=not no_run)
+    result = report.check(path, files, plan, run=not no_run)
     if json:
         print_json(result.as_json(strict=strict))
     else:
