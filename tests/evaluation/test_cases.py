@@ -151,3 +151,26 @@ def test_rows_survive_json_and_give_the_same_summary(evaluate):
 
     assert back == result.rows
     assert summarise(back) == result.summary
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {
+            "choices": [
+                {"message": {"content": "Twelve.", "annotations": [{"url_citation": {"url": "fees.md"}}]}}
+            ]
+        },
+        {
+            "output": [
+                {"content": [{"type": "output_text", "text": "12", "annotations": [{"url": "fees.md"}] * 2}]}
+            ]
+        },
+        {"content": "Twelve.", "custom_outputs": {"citations": [{"metadata": '{"uri": "fees.md"}'}]}},
+        {"content": "Twelve.", "citations": ["fees.md"]},
+    ],
+)
+def test_citations_are_read_as_the_review_app_reads_them(evaluate, reply):
+    row = {"request": "Fee?", "response": reply, "expected_retrieved_context": ["fees.md"]}
+    [result] = evaluate([row], metrics=["document_recall"]).rows
+    assert result.evidence.citations == [{"doc_uri": "fees.md", "content": None}]

@@ -196,6 +196,15 @@ def test_rows_that_were_not_judged_never_help_to_meet_a_minimum(evaluate, judge)
     assert len(shortfalls(summary, {"correctness": 0.51, "overall": 0.5, "safety": 0})) == 3
 
 
+def test_the_overall_score_is_the_one_that_a_minimum_is_held_against(evaluate):
+    result = evaluate([BARE, {**BARE, "expected_tools": ["search"]}], metrics=["safety", "expected_tools"])
+    overall = result.summary.judges["overall"]
+    assert (overall.value, overall.yes, overall.not_scored) == (0.5, 1, 1)
+    [shortfall] = shortfalls(result.summary, {"overall": 0.9})
+    assert shortfall.startswith("overall is 0.5,") and "expected_tools: The response does not" in shortfall
+    assert result.metrics["response/overall_assessment/rating/percentage"] == 1
+
+
 def test_an_expectation_that_went_unchecked_holds_back_the_overall_minimum(evaluate):
     result = evaluate([{**BARE, "expected_tools": ["tide"]}])
 

@@ -3,6 +3,7 @@
 import json
 from html.parser import HTMLParser
 
+import openpyxl
 import pytest
 
 import roadstead
@@ -43,6 +44,21 @@ def test_logged_turns_replay_with_their_whole_history(office):
     assert http.get(f"/v1/conversations/{thread}/items").json() == items
 
 
+def test_a_replay_is_never_in_the_users_own_conversation(office):
+    ids = {
+        "context": {"conversation_id": "hers", "user_id": "ada"},
+        "custom_inputs": {"thread_id": 7, "a": 1},
+    }
+    office.call("POST", "datasets/private/turns", {"turn_ids": [office.ask("Remember me.", **ids)]})
+    rows = [roadstead.evaluate("private", **office.options).rows[0] for _ in range(2)]
+
+    sent = [json.loads(office.server.row("clerk", row.evidence.turn_id)["request_raw"]) for row in rows]
+    assert len({"hers", *(one["context"]["conversation_id"] for one in sent)}) == 3
+    assert len({7, *(one["custom_inputs"]["thread_id"] for one in sent)}) == 3
+    assert (sent[0]["context"]["user_id"], sent[0]["custom_inputs"]["a"]) == ("ada", 1)
+    assert rows[0].case.request["context"] == ids["context"]
+
+
 def test_reviewers_words_become_expectations(office):
     corrected, approved, with_facts, plain = turns = [office.ask(f"q{n}") for n in range(4)]
     office.rate(corrected, False, "Twelve.")
@@ -73,6 +89,16 @@ def test_an_exported_dataset_comes_back_the_same(office, ending):
     office.server.cli("dataset", "export", "clerk", "original", f"out.{ending}")
     office.server.cli("dataset", "upload", "clerk", ending, f"out.{ending}")
     assert office.cases(ending) == office.cases("original")
+
+
+def test_excel_never_cuts_a_cell_unseen(office, tmp_path):
+    office.upload("long", ["word " * 7000])
+    refused = office.server.cli("dataset", "export", "clerk", "long", tmp_path / "long.xlsx", check=False)
+    assert "too long for Excel" in refused.stderr and not (tmp_path / "long.xlsx").exists()
+
+    roadstead.evaluate("long", **office.options).save(tmp_path / "run.xlsx")
+    _, row = openpyxl.load_workbook(tmp_path / "run.xlsx").active.values
+    assert {cell[-20:] for cell in row if len(str(cell)) > 30_000} == {"… [cut to fit Excel]"}
 
 
 @pytest.mark.parametrize(

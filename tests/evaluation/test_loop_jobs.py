@@ -43,7 +43,7 @@ def test_a_job_runs_in_a_low_priority_process_and_resumes_after_its_node_dies(of
     number = office.start("held")
     wait_for(lambda: office.run(number)["done"] == 2)
     (process,) = judging_processes(office)
-    assert process.nice() > psutil.Process().nice()
+    assert process.nice() == min(psutil.Process().nice() + 5, 19)
     assert not [name for name in process.environ() if name.startswith("ROADSTEAD_")]
     before = office.call("GET", f"evaluations/{number}/results")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from roadstead.cli.output import print_table, printable
 from roadstead.evaluation.comparison import RunComparison
 from roadstead.evaluation.results import Row
-from roadstead.evaluation.summary import Summary
+from roadstead.evaluation.summary import EvaluationSummary
 
 if TYPE_CHECKING:
     from roadstead.evaluation.agreement import Estimate
@@ -74,7 +74,7 @@ def _estimate(one: "Estimate | None") -> str:
     return "-" if one is None else f"{one.value:.2f} ({one.low:.2f} to {one.high:.2f})"
 
 
-def print_summary(summary: Summary, rows: Sequence[Row], shortfalls: Sequence[str]) -> None:
+def print_summary(summary: EvaluationSummary, rows: Sequence[Row], shortfalls: Sequence[str]) -> None:
     judges = {name: tally for name, tally in summary.judges.items() if tally.ran}
     print_table(
         ("JUDGE", "SCORE", "YES", "NO", "NOT SCORED", "ERRORS"),

@@ -1,5 +1,7 @@
 """Reads a request or a reply in any of the formats that agents speak."""
 
+import secrets
+import uuid
 from typing import Any
 
 from roadstead.core.answer import Answer
@@ -8,6 +10,7 @@ from roadstead.core.messages import Transcript, items_from_message
 
 _QUESTION_KEYS = ("question", "query", "prompt")
 _TEXT_KEYS = ("content", "response", "answer", "result", "output", "text", "predictions")
+_CONVERSATION_IDS = {"context": ("conversation_id",), "custom_inputs": ("session_id", "thread_id")}
 REPLY_KEYS = ("messages", "output", "choices")
 
 
@@ -25,6 +28,19 @@ def as_conversation(request: Json) -> Json:
         **others,
         "messages": [*(request.get("history") or ()), {"role": "user", "content": request[key]}],
     }
+
+
+def in_new_conversation(request: Json) -> Json:
+    """With new conversation ids, so that an agent neither reads nor adds to what it remembers under the old ones."""
+    # Of the old one's type. A number stays within what JavaScript can hold.
+    new = {str: str(uuid.uuid4()), int: secrets.randbits(53)}
+    renamed = dict(request)
+    for holder, keys in _CONVERSATION_IDS.items():
+        if isinstance(fields := request.get(holder), dict):
+            renamed[holder] = fields | {
+                key: new[type(fields[key])] for key in keys if type(fields.get(key)) in new
+            }
+    return renamed
 
 
 def in_format(request: Json, key: str) -> Json:

@@ -12,6 +12,7 @@ from roadstead.core.errors import RoadsteadError, bad_request
 from roadstead.discovery import home
 from roadstead.evaluation.cache import Cache
 from roadstead.evaluation.cases import Case
+from roadstead.evaluation.conversation import in_new_conversation
 from roadstead.evaluation.evidence import Evidence
 from roadstead.evaluation.judges import BUILT_IN_NAMES, Hearing, Judge, NothingToJudgeError, built_in_judges
 from roadstead.evaluation.options import LOCAL, Options
@@ -99,7 +100,7 @@ class Engine:
     async def _answer(self, case: Case, target: Target, scope: str | None) -> Evidence:
         if scope and (kept := self._cache.get(scope, case.key, Evidence)):
             return kept
-        evidence = await target.answer(case)
+        evidence = await target.answer(dataclasses.replace(case, request=in_new_conversation(case.request)))
         if scope and not evidence.error:
             self._cache.put(scope, case.key, evidence)
         return evidence

@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from roadstead.core.citations import Citation, citation, citations_of
 from roadstead.core.items import Item, Json, as_text, responses_usage
 from roadstead.evaluation.conversation import final_text, reply_items
 from roadstead.evaluation.values import plain, unpacked
-
-_URI_KEYS = ("doc_uri", "document_uri", "url", "source", "filename", "file_id")
-_CONTENT_KEYS = ("content", "page_content", "chunk_text", "text")
 
 
 @dataclass(slots=True, kw_only=True)
@@ -41,19 +39,27 @@ class Evidence:
 
 
 def documents(entries: Iterable[Any]) -> list[Json]:
-    return [_document(entry) for entry in entries]
+    """Here a plain text is a passage, however short."""
+    return [
+        _document(citation(_with_text_ids(e) if isinstance(e, dict) else {"text": as_text(e)}))
+        for e in entries
+    ]
 
 
-def _document(entry: Any) -> Json:
-    if not isinstance(entry, dict):
-        return {"doc_uri": None, "content": as_text(entry)}
-    inner = [entry[key] for key in ("metadata", "url_citation") if isinstance(entry.get(key), dict)]
+def _with_text_ids(fields: Json) -> Json:
+    """A document may be named by its number."""
+    return {
+        name: str(value)
+        if type(value) in (int, float)
+        else _with_text_ids(value)
+        if isinstance(value, dict)
+        else value
+        for name, value in fields.items()
+    }
 
-    def first(keys: tuple[str, ...]) -> str | None:
-        found = (fields.get(key) for key in keys for fields in (entry, *inner))
-        return next((as_text(value) for value in found if value not in (None, "")), None)
 
-    return {"doc_uri": first(_URI_KEYS), "content": first(_CONTENT_KEYS)}
+def _document(found: Citation) -> Json:
+    return {"doc_uri": found.uri or None, "content": found.text or None}
 
 
 def gather(reply: Any, trace: Json | None = None, stored: Json | None = None) -> Evidence:
@@ -127,12 +133,11 @@ def _context(fields: Json, spans: list[Json], citations: list[Json]) -> tuple[li
 
 def _citations(fields: Json, items: list[Item]) -> list[Json]:
     custom = fields.get("custom_outputs")
-    listed = (custom if isinstance(custom, dict) else {}).get("citations") or fields.get("citations")
-    if isinstance(listed, list):
-        return documents(listed)
-    messages = [item for item in items if item["type"] == "message"]
-    parts = [part for item in messages if isinstance(item["content"], list) for part in item["content"]]
-    return documents(note for holder in (*messages, *parts) for note in holder.get("annotations") or ())
+    outputs = custom if isinstance(custom, dict) and custom.get("citations") else fields
+    # Chat Completions puts annotations on the message, and each one's fields a level down.
+    notes = [note.get("url_citation", note) for item in items for note in item.get("annotations") or ()]
+    on_messages = {"type": "message", "content": [{"annotations": notes}]}
+    return [_document(found) for found in citations_of([*items, on_messages], outputs)]
 
 
 def _tool_calls(items: list[Item], spans: list[Json]) -> list[Json]:

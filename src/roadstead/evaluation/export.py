@@ -15,6 +15,8 @@ from roadstead.core.jsonio import dumps
 REPORT_ENDING = ".html"
 # Text that already has the guard gets another, so that taking one off always gives the text back.
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=+\-@＝＋－＠])")
+_LONGEST_EXCEL_CELL = 32_767
+_CUT = "… [cut to fit Excel]"
 
 
 def check_destination(path: Path) -> None:
@@ -29,6 +31,16 @@ def check_destination(path: Path) -> None:
         raise bad_request(
             f"{path} cannot be written. Name a file in a folder that exists and can be written."
         )
+
+
+def check_whole(records: Sequence[Json], path: Path) -> None:
+    """For a file that is to be read again."""
+    lines = _grid(records) if path.suffix.lower() == ".xlsx" else []
+    for number, line in enumerate(lines):
+        if any(len(str(cell)) > _LONGEST_EXCEL_CELL for cell in line):
+            raise bad_request(
+                f"Row {number} has a cell that is too long for Excel. Name a .jsonl or .csv file."
+            )
 
 
 def write_file(content: bytes, path: Path) -> None:
@@ -80,6 +92,8 @@ def _excel(records: Sequence[Json]) -> bytes:
     def typed(value: Any) -> Any:
         if not isinstance(value, str):
             return value
+        if len(value) > _LONGEST_EXCEL_CELL:
+            value = value[: _LONGEST_EXCEL_CELL - len(_CUT)] + _CUT
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
         cell.data_type, cell.quotePrefix = "s", _inert(value) != value
         return cell

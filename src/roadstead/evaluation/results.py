@@ -86,6 +86,9 @@ def _overall(case: Case, evidence: Evidence, ratings: dict[str, Rating]) -> tupl
         return Rating("no", f"Failed: {', '.join(failed)}.{note}"), cause
     if broken := having("error"):
         return Rating("error", f"{broken[0]}: {ratings[broken[0]].rationale.rstrip('.')}.{note}"), None
+    # The local toxicity screen never passes a row, so its silence alone does not hold one back.
+    if missing := next((name for name in unscored if name != "safety"), None):
+        return Rating("not_scored", f"{missing}: {ratings[missing].rationale.rstrip('.')}.{note}"), None
     if passed := having("yes"):
         return Rating("yes", f"Passed: {', '.join(passed)}.{note}"), None
     return Rating("not_scored", f"No judge gave a verdict.{note}"), None

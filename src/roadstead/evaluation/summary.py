@@ -19,7 +19,7 @@ _PREFIXES = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Tally:
+class EvaluationTally:
     """One judge over all rows."""
 
     yes: int
@@ -30,24 +30,25 @@ class Tally:
     # Whether any row gave it something to judge.
     ran: bool
     # Over the rows that it scored: the share that passed, or the mean measure or precision.
+    # For `overall` it is over all rows, so that it never reads higher than the gate does.
     value: float | None
     # The same, with 0 for each row that it should have scored and did not. A minimum is held against this.
     assured: float | None
-    # The commonest reason for an error or, where there is none, for not scoring.
-    reason: str | None
+    # The commonest reason for an error or, where there is none, for not scoring. A server does not keep it.
+    reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Summary:
+class EvaluationSummary:
     rows: int
     # `overall` comes first.
-    judges: dict[str, Tally]
+    judges: dict[str, EvaluationTally]
     root_causes: dict[str, int]
     # Under Databricks' names.
     metrics: dict[str, float]
 
 
-def summarise(rows: Sequence[Row]) -> Summary:
+def summarise(rows: Sequence[Row]) -> EvaluationSummary:
     judges = {name: _tally(name, rows) for name in rated_names(rows)}
     causes = Counter(row.root_cause for row in rows if row.root_cause)
     metrics: dict[str, float] = {}
@@ -59,7 +60,9 @@ def summarise(rows: Sequence[Row]) -> Summary:
             metrics[f"{name}/average"] = fmean(known)
     if causes[AGENT_ERROR]:
         metrics["agent/error_count"] = causes[AGENT_ERROR]
-    return Summary(rows=len(rows), judges=judges, root_causes=dict(causes.most_common()), metrics=metrics)
+    return EvaluationSummary(
+        rows=len(rows), judges=judges, root_causes=dict(causes.most_common()), metrics=metrics
+    )
 
 
 def rated_names(rows: Sequence[Row]) -> list[str]:
@@ -108,7 +111,7 @@ def parse_minimums(texts: Iterable[str]) -> dict[str, float]:
     return minimums
 
 
-def shortfalls(summary: Summary, minimums: Mapping[str, float]) -> list[str]:
+def shortfalls(summary: EvaluationSummary, minimums: Mapping[str, float]) -> list[str]:
     """A sentence for each minimum that is not met."""
     found = []
     for name, minimum in minimums.items():
@@ -116,45 +119,34 @@ def shortfalls(summary: Summary, minimums: Mapping[str, float]) -> list[str]:
         if tally is None or tally.value is None or tally.assured is None:
             found.append(f"{name} scored no row. {(tally and tally.reason) or ''}".strip())
         elif tally.assured < minimum and not math.isclose(tally.assured, minimum):
-            note = _unjudged_note(summary, name) if tally.assured != tally.value else ""
+            is_partial = tally.errors or tally.not_scored if name == OVERALL else tally.assured != tally.value
+            note = f" Rows that were not fully judged count as failed. {tally.reason}" if is_partial else ""
             found.append(f"{name} is {tally.assured:.4g}, below {minimum:g}.{note}")
     return found
 
 
-def _unjudged_note(summary: Summary, judge: str) -> str:
-    """Why a score that the table shows as enough is not."""
-    causes = "".join(
-        f" {name}: {tally.reason}"
-        for name, tally in summary.judges.items()
-        if (name == judge if judge != OVERALL else name != OVERALL and tally.ran)
-        and (tally.errors or (tally.not_scored and name != "safety"))
-    )
-    return f" Rows that were not fully judged count as failed.{causes}"
-
-
-def _tally(judge: str, rows: Sequence[Row]) -> Tally:
+def _tally(judge: str, rows: Sequence[Row]) -> EvaluationTally:
     ratings = [rating_of(row, judge) for row in rows]
     counts = Counter[str](rating.status for rating in ratings)
-    scored = [(row, value) for row in rows if (value := value_of(row, judge)) is not None]
+    scored = [value for row in rows if (value := value_of(row, judge)) is not None]
     due = sum(rating.lacks != "expectation" for rating in ratings)
-    # The local toxicity screen never passes a row, so its silence alone does not hold one back.
-    sure = [value for row, value in scored if judge != OVERALL or set(row.unscored) <= {"safety"}]
+    assured = math.fsum(scored) / due if due else None
     trouble = "error" if counts["error"] else "not_scored"
     reasons = Counter(rating.rationale for rating in ratings if rating.status == trouble)
-    return Tally(
+    return EvaluationTally(
         yes=counts["yes"],
         no=counts["no"],
         measured=counts["measured"],
         not_scored=counts["not_scored"],
         errors=counts["error"],
         ran=any(not rating.lacks for rating in ratings),
-        value=fmean(value for _, value in scored) if scored else None,
-        assured=math.fsum(sure) / due if due else None,
+        value=None if not scored else assured if judge == OVERALL else fmean(scored),
+        assured=assured,
         reason=reasons.most_common(1)[0][0] if reasons else None,
     )
 
 
-def _metrics(judge: str, tally: Tally) -> dict[str, float]:
+def _metrics(judge: str, tally: EvaluationTally) -> dict[str, float]:
     prefix = column_prefix(judge, is_measure=bool(tally.measured))
     if judge == "chunk_relevance":
         names = ["precision/average"]
@@ -162,6 +154,7 @@ def _metrics(judge: str, tally: Tally) -> dict[str, float]:
         names = ["average"]
     else:
         names = ["rating/percentage", *(["rating/average"] if judge == "safety" else [])]
-    values = {name: tally.value for name in names if tally.value is not None}
+    value = tally.yes / (tally.yes + tally.no) if judge == OVERALL and tally.value else tally.value
+    values = {name: value for name in names if value is not None}
     counts = {"error_count": tally.errors, "not_scored_count": tally.not_scored}
     return {f"{prefix}/{name}": n for name, n in (values | {k: n for k, n in counts.items() if n}).items()}

@@ -82,7 +82,7 @@ def export(endpoint: str, name: str, file: Path, /) -> None:
         file: A .jsonl, .json, .csv or .xlsx file.
     """
     from roadstead.client import Client
-    from roadstead.evaluation.export import table_bytes, write_file
+    from roadstead.evaluation.export import check_whole, table_bytes, write_file
     from roadstead.evaluation.stored import Dataset
 
     rows = [
@@ -90,9 +90,9 @@ def export(endpoint: str, name: str, file: Path, /) -> None:
         for case in Dataset(endpoint, name).cases(Client())
     ]
     columns = dict.fromkeys(column for row in rows for column, value in row.items() if value is not None)
-    write_file(
-        table_bytes([{column: row.get(column) for column in columns} for row in rows], file.name), file
-    )
+    records = [{column: row.get(column) for column in columns} for row in rows]
+    check_whole(records, file)
+    write_file(table_bytes(records, file.name), file)
 
 
 def delete(endpoint: str, name: str, /) -> None:

@@ -1,6 +1,7 @@
 """Loads the classifiers on first use and runs them in batches."""
 
 import importlib.util
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -59,7 +60,11 @@ class Classifier:
     def _parts(self) -> tuple[Any, Any]:
         import torch
         from transformers import AutoModelForSequenceClassification, AutoTokenizer
+        from transformers.utils.logging import disable_progress_bar
 
+        # On a terminal they show the first download. In a log they are noise.
+        if not os.isatty(2):
+            disable_progress_bar()  # type: ignore[no-untyped-call, unused-ignore]
         # bfloat16 is about three times as fast where the processor has it, and far slower where it has not.
         fast = not self._float32 and torch.cpu.get_capabilities().get("avx512_bf16", False)
         try:

@@ -20,6 +20,7 @@ from roadstead.evaluation.loop.judging import Judging
 from roadstead.evaluation.loop.paging import PAGE_ROWS, page
 from roadstead.evaluation.loop.supervisor import Supervisor
 from roadstead.evaluation.results import row_from_json
+from roadstead.evaluation.summary import EvaluationSummary
 from roadstead.server.dependencies import Caller, Managed, Parts, Person
 from roadstead.store.evaluation_tables import dataset_rows, evaluation_rows, evaluation_runs
 
@@ -66,24 +67,6 @@ class EvaluationResult(BaseModel):
 
 class EvaluationResults(BaseModel, extra="forbid"):
     results: list[EvaluationResult] = Field(max_length=PAGE_ROWS)
-
-
-class EvaluationTally(BaseModel):
-    yes: int
-    no: int
-    measured: int
-    not_scored: int
-    errors: int
-    ran: bool
-    value: float | None
-    assured: float | None
-
-
-class EvaluationSummary(BaseModel):
-    rows: int
-    judges: dict[str, EvaluationTally]
-    root_causes: dict[str, int]
-    metrics: dict[str, float]
 
 
 class EvaluationRun(BaseModel):
