@@ -33,8 +33,10 @@ def test_a_queue_is_seen_only_by_those_who_were_assigned_or_have_its_link(server
 
     assert ok(guest.join(queue))["items"] == [{"turn_id": queued, "is_done": False}]
     assert (guest.item(queue, queued).status_code, guest.item(queue, private).status_code) == (200, 404)
-    ok(server.http.put(f"{OWNER}/queues/{queue['id']}/assignees", json={"assignees": ["named"]}))
-    assert guest.read(queued).status_code == 404
+    renewed = ok(server.http.put(f"{OWNER}/queues/{queue['id']}/assignees", json={"assignees": ["named"]}))
+    assert (guest.join(queue).status_code, guest.read(queued).status_code) == (404, 404)
+    ok(named.join(queue))
+    ok(unnamed.join(renewed))
     ok(server.http.delete(f"{OWNER}/queues/{queue['id']}/items/{queued}"))
     assert named.read(queued).status_code == 404
 

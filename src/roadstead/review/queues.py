@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from roadstead.auth import accounts
 from roadstead.core.errors import bad_request, not_found
@@ -54,7 +54,7 @@ def create(
     connection: Connection, endpoint: Endpoint, name: str, instructions: str, questions: list[Question]
 ) -> Queue:
     row = {"id": new_id(), "endpoint_id": endpoint.id, "name": name, "instructions": instructions}
-    row["invitation"] = secrets.token_urlsafe(12)
+    row["invitation"] = _new_invitation()
     asked = [question.model_dump() for question in questions]
     connection.execute(insert(review_queues).values(**row, questions=asked, created_at=now_ms()))
     return one(connection, row["id"], of_endpoint(endpoint))
@@ -114,9 +114,11 @@ def assign(connection: Connection, queue: Queue, names: Collection[str]) -> None
 
 
 def reassign(connection: Connection, queue: Queue, names: Collection[str]) -> None:
+    """Whoever is taken off may still have the queue's link, so it gets a new one."""
     assign(connection, queue, names)
     others = review_assignees.c.name.not_in(names)
-    connection.execute(delete(review_assignees).filter_by(queue_id=queue.id).where(others))
+    if connection.execute(delete(review_assignees).filter_by(queue_id=queue.id).where(others)).rowcount:
+        connection.execute(update(review_queues).filter_by(id=queue.id).values(invitation=_new_invitation()))
 
 
 def answered(connection: Connection, queue: Queue, reviewer: str | None = None) -> set[str]:
@@ -148,6 +150,10 @@ def answer(connection: Connection, queue: Queue, turn_id: str, reviewer: str, an
         if answers.get(question.name) != earlier.get(question.name)
     ]
     assessments.record(connection, turn_id, changed)
+
+
+def _new_invitation() -> str:
+    return secrets.token_urlsafe(12)
 
 
 def _lock(connection: Connection, queue: Queue) -> None:

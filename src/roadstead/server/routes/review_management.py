@@ -193,8 +193,11 @@ async def _changed_queue(
     app = await links.app_of(services, endpoint)
 
     def write(connection: Connection) -> ManagedQueue:
-        queue = queues.one(connection, queue_id, queues.of_endpoint(endpoint))
+        its_own = queues.of_endpoint(endpoint)
+        queue = queues.one(connection, queue_id, its_own)
         change(connection, queue)
+        # The change may have replaced its link, or removed it.
+        queue = next((one for one in queues.find(connection, its_own) if one.id == queue_id), queue)
         return _managed(connection, request, endpoint, app, queue)
 
     return await services.database.write(write)

@@ -72,9 +72,11 @@ async def join_queue(
 
     def write(connection: Connection) -> AssignedQueue:
         found = queues.one(connection, queue_id, queues.of_endpoint(endpoint))
-        if not hmac.compare_digest(found.invitation.encode(), body.invitation.encode()):
-            raise not_found("This queue's link is wrong. Ask for a new one.")
-        queues.assign(connection, found, [caller.name])
+        if hmac.compare_digest(found.invitation.encode(), body.invitation.encode()):
+            queues.assign(connection, found, [caller.name])
+        # Those who have the queue may well come back by a link that has since been replaced.
+        elif found not in queues.find(connection, rights.is_assigned(caller, endpoint)):
+            raise not_found("This queue's link is wrong or has been replaced. Ask for a new one.")
         return _assigned(connection, found, caller)
 
     await limits.rate(caller)
