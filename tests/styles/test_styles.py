@@ -213,6 +213,14 @@ def test_a_thread_hears_each_message_once_however_the_caller_sends_them(server):
     assert heard(server, [user("fail"), user("c")], "retry") == ["fail", "c"]
 
 
+def test_a_thread_forgets_the_turns_that_its_caller_took_back(server):
+    start = [user("a"), {"role": "assistant", "content": "You said a"}]
+    heard(server, start[:1], "edited")
+    for question in ("b", "b", "c"):
+        assert heard(server, [*start, user(question)], "edited") == ["a", "You said a", question]
+    assert heard(server, [user("d")], "edited") == ["a", "You said a", "c", "You said c", "d"]
+
+
 def test_a_thread_belongs_to_its_caller(server):
     other = server.client(server.user("reviewer", remembering="CAN_QUERY"))
     heard(server, [user("my secret")], "shared")

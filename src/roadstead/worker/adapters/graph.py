@@ -6,9 +6,17 @@ import functools
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    AIMessageChunk,
+    BaseMessage,
+    RemoveMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import MemorySaver
+from langgraph.graph import add_messages
 from langgraph.types import Command
 
 from roadstead.core.errors import bad_request
@@ -79,7 +87,7 @@ class GraphAdapter:
     ) -> Iterator[list[Event]]:
         run = _Run(self._voices, streams=request.stream)
         with self._idle_threads.using(thread):
-            given = _continuing(graph.get_state(config), given, request) if thread else given
+            given = _continuing(graph, graph.get_state(config), given, request) if thread else given
             steps = graph.stream(given, config, stream_mode=run.modes, subgraphs=True)
             with contextlib.closing(steps):
                 for step in steps:
@@ -91,7 +99,7 @@ class GraphAdapter:
     ) -> AsyncIterator[list[Event]]:
         run = _Run(self._voices, streams=request.stream)
         with self._idle_threads.using(thread):
-            given = _continuing(await graph.aget_state(config), given, request) if thread else given
+            given = _continuing(graph, await graph.aget_state(config), given, request) if thread else given
             steps = graph.astream(given, config, stream_mode=run.modes, subgraphs=True)
             async with contextlib.aclosing(steps):
                 async for step in steps:
@@ -107,13 +115,17 @@ def _make_async(saver: Any) -> None:
             setattr(saver, f"a{name}", functools.partial(asyncio.to_thread, getattr(saver, name)))
 
 
-def _continuing(stored: Any, given: Json, request: Request) -> Any:
+def _continuing(graph: Any, stored: Any, given: Json, request: Request) -> Any:
     custom_inputs = request.custom_inputs or {}
     if "resume" in custom_inputs and any(task.interrupts for task in stored.tasks):
         return Command(resume=custom_inputs["resume"])
     if "messages" not in given:
         return given
-    return {**given, "messages": graph_threads.news(given["messages"], _messages(stored.values))}
+    sent, kept = given["messages"], _messages(stored.values)
+    can_remove = getattr(graph.channels["messages"], "operator", None) is add_messages
+    gone = graph_threads.taken_back(sent, kept) if can_remove else []
+    removals = [RemoveMessage(id=message.id) for message in gone]
+    return {**given, "messages": [*removals, *graph_threads.news(sent, kept[: len(kept) - len(gone)])]}
 
 
 def _messages(state: Any) -> list[BaseMessage]:

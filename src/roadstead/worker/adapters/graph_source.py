@@ -1,6 +1,7 @@
 """What the source of a graph's node shows that it does with a model's words. What it does not show is not assumed."""
 
 import ast
+import functools
 import inspect
 import textwrap
 from collections.abc import Iterator
@@ -18,7 +19,9 @@ _LIBRARIES = ("langchain", "langgraph", "mlflow", "roadstead")
 
 class Source:
     def __init__(self, function: Any) -> None:
-        function = inspect.unwrap(function)
+        given = function.keywords if isinstance(function, functools.partial) else {}
+        function = function.func if isinstance(function, functools.partial) else function
+        function = inspect.unwrap(function if inspect.isroutine(function) else function.__call__)
         self._function = function
         self._body: list[ast.AST] = []
         self._names: dict[str, Any] = {}
@@ -28,7 +31,8 @@ class Source:
             found = inspect.getclosurevars(function)
         except (OSError, TypeError, SyntaxError, ValueError):
             return
-        self._names = {**function.__globals__, **found.nonlocals, "self": getattr(function, "__self__", None)}
+        self._names = {**function.__globals__, **found.nonlocals, **given}
+        self._names["self"] = getattr(function, "__self__", None)
         lambdas = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda)]
         if function.__name__ != "<lambda>":
             self._body = list(ast.walk(tree))

@@ -1,6 +1,7 @@
 """Which checkpointer thread a turn continues, and which of its messages that thread has yet to hear."""
 
 import hashlib
+import itertools
 import json
 from typing import Any
 
@@ -17,6 +18,17 @@ def thread_of(request: Request) -> str | None:
     # The turns that continue a response have its id as their conversation's.
     owner = json.dumps([turn.caller, request.user_id, request.conversation_id or turn.id])
     return hashlib.sha256(owner.encode()).hexdigest()
+
+
+def taken_back(sent: list[Any], stored: list[Any]) -> list[Any]:
+    """The thread's later turns, if the caller's history stops at an earlier answer, as on a retry or an edit."""
+    # The question must match too: a thread that missed some turns may have an earlier answer that is alike.
+    last = dict(_exchanges(sent)).get(_after_last_answer(sent))
+    ends = [end for end, said in _exchanges(stored) if said == last]
+    later = stored[ends[-1] :] if ends else []
+    later = list(itertools.dropwhile(lambda message: message.type != "human", later))
+    is_answered = any(message.type == "ai" for message in later)
+    return later if is_answered else []
 
 
 def news(sent: list[Any], stored: list[Any]) -> list[Any]:
@@ -42,6 +54,17 @@ def news(sent: list[Any], stored: list[Any]) -> list[Any]:
     waiting = [m.content for m in stored[_after_last_answer(stored) :] if m.type == "human"]
     repeats = bool(waiting) and [message.content for message in fresh[: len(waiting)]] == waiting
     return fresh[len(waiting) :] if repeats else fresh
+
+
+def _exchanges(messages: list[Any]) -> list[tuple[int, tuple[str, str]]]:
+    """Where each answer ends, with its question's text and its own."""
+    found, question = [], ""
+    for end, message in enumerate(messages, start=1):
+        if message.type == "human":
+            question = message.text
+        elif message.type == "ai" and message.text:
+            found.append((end, (question, message.text)))
+    return found
 
 
 def _after_last_answer(messages: list[Any]) -> int:

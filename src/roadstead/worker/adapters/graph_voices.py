@@ -42,7 +42,7 @@ class Voices:
             function = getattr(node.runnable, "func", None) or getattr(node.runnable, "afunc", None)
             if isinstance(getattr(node.runnable, "builder", None), StateGraph):
                 inner = Voices(node.runnable, key)
-                if key in node.runnable.output_channels:
+                if key in getattr(node.runnable, "output_channels", ()):
                     self._inner[name] = inner
                 adds = inner._only_adds
             elif _speaks(function, key):
