@@ -1,16 +1,20 @@
 """The threads that turns run on: as many as are needed at once, and no future for anyone to wait on.
 
-Only one thread runs Python at a time, and waking one costs as much as a quick turn. So while jobs wait, just one
-thread is on its way to them. It calls the next as it arrives, and one that finishes first takes a job itself.
+Only one thread runs Python at a time, and waking one costs as much as a quick turn. So only a few threads are
+on their way to the jobs that wait. Each calls more as it arrives, and one that finishes first takes a job itself.
 """
 
 import contextvars
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
 _IDLE_SECONDS = 60
+_JOBS_PER_CALLED_THREAD = 16
+_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
+_SWITCH_SECONDS_PER_THREAD = 0.0002
 
 Job = Callable[[], None]
 
@@ -22,15 +26,18 @@ class TurnThreads:
         self._jobs: deque[Job] = deque()
         # The alarms of idle threads. The latest is used first, so the threads of a past burst can leave.
         self._idle: list[SimpleQueue[None]] = []
-        self._one_is_on_its_way = threading.Lock()
+        self._on_their_way = 0
+        self._counting = threading.Lock()
 
     def run(self, job: Job) -> None:
         self._jobs.append(job)
         self._call_a_thread()
 
     def _call_a_thread(self) -> None:
-        if not self._one_is_on_its_way.acquire(blocking=False):
-            return
+        with self._counting:
+            if len(self._jobs) <= self._on_their_way * _JOBS_PER_CALLED_THREAD:
+                return
+            self._on_their_way += 1
         try:
             self._idle.pop().put(None)
         except IndexError:
@@ -38,12 +45,16 @@ class TurnThreads:
                 threading.Thread(target=self._work, name="turn", daemon=True).start()
             except RuntimeError:
                 # The system allows no more threads, so the jobs wait for one that is free.
-                self._one_is_on_its_way.release()
+                self._count_arrival()
+
+    def _count_arrival(self) -> None:
+        with self._counting:
+            self._on_their_way -= 1
 
     def _work(self) -> None:
         alarm: SimpleQueue[None] = SimpleQueue()
         while True:
-            self._one_is_on_its_way.release()
+            self._count_arrival()
             while job := self._next_job():
                 contextvars.Context().run(job)
             if not self._is_called_again(alarm):
@@ -54,6 +65,9 @@ class TurnThreads:
             job = self._jobs.popleft()
         except IndexError:
             return None
+        # Each thread that waits for the interpreter wakes once an interval. With hundreds, little else gets done.
+        busy = threading.active_count() - len(self._idle)
+        sys.setswitchinterval(max(_USUAL_SWITCH_SECONDS, busy * _SWITCH_SECONDS_PER_THREAD))
         if self._jobs:
             self._call_a_thread()
         return job
