@@ -53,7 +53,7 @@ def review(page):
     buttons = re.findall(r"\*\*(.+?)\*\*", instructions)
     for position, (question, button) in enumerate(zip((good, bad), buttons, strict=True)):
         page.get_by_label("Message").fill(question)
-        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Send").click()
         with page.expect_response("**/rating"):
             page.get_by_role("button", name=button, exact=True).nth(position).click()
     expect(page.get_by_role("article", name="Answer").last).to_contain_text("90 euros")

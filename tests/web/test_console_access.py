@@ -100,6 +100,22 @@ def test_a_token_is_shown_once_and_revoking_it_ends_its_session(server, visit):
     expect(theirs.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
+@pytest.mark.parametrize(("choice", "status"), [("keep", 200), ("revoke", 401)])
+def test_revoking_a_token_asks_about_those_made_with_it(server, visit, choice, status):
+    name = f"mate-{choice}"
+    first = server.user(name)
+    second = server.client(first).post("/api/v1/tokens", json={"comment": "second"}).json()["token"]
+    page = visit(server, "/app/access", token=first)
+    button(page.get_by_role("row").filter(has_not_text="second"), f"Revoke a token of {name}").click()
+    dialog = page.get_by_role("dialog")
+    button(dialog, "Revoke").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("Nothing was revoked")
+    dialog.get_by_label("Tokens and clients made with it").select_option(choice)
+    button(dialog, "Revoke").click()
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert server.client(second).get("/api/v1/me").status_code == status
+
+
 def test_a_client_is_made_and_revoked(server, visit):
     page = visit(server, "/app/access/clients")
     submit(page, "New client", "Create", User="front-end")

@@ -15,6 +15,16 @@ import type { Column } from "../ui/Table";
 import { Time } from "../ui/Time";
 
 const DAY_SECONDS = 86_400;
+const MADE_WITH_IT = (
+  <Select label="Tokens and clients made with it" name="made_with_it">
+    <option value="">Revoke them, but ask if they may be needed</option>
+    <option value="revoke">Revoke them all, as after a leak</option>
+    <option value="keep">Keep them</option>
+  </Select>
+);
+const choiceIn = (form: FormData) => ({
+  made_with_it: (textIn(form, "made_with_it") || null) as "revoke" | "keep" | null,
+});
 const SHARED_COLUMNS: Column<{ user: string; comment: string; created_at: number }>[] = [
   { header: "User", cell: (row) => <strong className="pre-wrap">{row.user}</strong> },
   { header: "Comment", cell: (row) => row.comment || "–" },
@@ -83,8 +93,13 @@ export function Tokens() {
               <RemoveButton
                 action="Revoke"
                 what={`a token of ${user}`}
-                onSubmit={() =>
-                  unwrap(api.DELETE("/api/v1/tokens/{token_id}", { params: { path: { token_id: id } } }))
+                fields={MADE_WITH_IT}
+                onSubmit={(form) =>
+                  unwrap(
+                    api.DELETE("/api/v1/tokens/{token_id}", {
+                      params: { path: { token_id: id }, query: choiceIn(form) },
+                    }),
+                  )
                 }
               >
                 It stops working at once, and so do the browser sessions that were started with it.
@@ -151,8 +166,13 @@ export function Clients() {
               <RemoveButton
                 action="Revoke"
                 what={`a client of ${user}`}
-                onSubmit={() =>
-                  unwrap(api.DELETE("/api/v1/oauth-clients/{client_id}", { params: { path: { client_id } } }))
+                fields={MADE_WITH_IT}
+                onSubmit={(form) =>
+                  unwrap(
+                    api.DELETE("/api/v1/oauth-clients/{client_id}", {
+                      params: { path: { client_id }, query: choiceIn(form) },
+                    }),
+                  )
                 }
               >
                 Its id and secret stop working at once.

@@ -158,6 +158,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/check-tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Lend Check Tokens
+         * @description They only query, and only what the agent declares and the caller may query.
+         */
+        post: operations["lend_check_tokens_api_v1_check_tokens_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/connections": {
         parameters: {
             query?: never;
@@ -2017,6 +2037,16 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** Access */
+        Access: {
+            /**
+             * Resources
+             * @default []
+             */
+            resources?: string[];
+            /** Scopes */
+            scopes?: string[] | null;
+        };
         /** Admission */
         Admission: {
             /** Name */
@@ -2131,6 +2161,22 @@ export interface components {
             /** Number */
             number: number;
         };
+        /** CheckTokenRequest */
+        CheckTokenRequest: {
+            access: components["schemas"]["Access"];
+            /**
+             * Lifetime Seconds
+             * @description An hour at most is given.
+             */
+            lifetime_seconds: number;
+        };
+        /** CheckTokens */
+        CheckTokens: {
+            /** Service Token */
+            service_token: string;
+            /** Callers Token */
+            callers_token: string | null;
+        };
         /** Chunk */
         Chunk: {
             /** Id */
@@ -2222,20 +2268,6 @@ export interface components {
             /** Connections */
             connections: components["schemas"]["ConnectionInfo"][];
         };
-        /** ConnectionRequest */
-        ConnectionRequest: {
-            /** Url */
-            url: string;
-            /** Key */
-            key?: string | null;
-            /**
-             * Headers
-             * @default {}
-             */
-            headers?: {
-                [key: string]: string;
-            };
-        };
         /** Contents */
         Contents: {
             /**
@@ -2284,6 +2316,20 @@ export interface components {
             waiting: number;
             /** Error */
             error: string | null;
+        };
+        /** Credential */
+        Credential: {
+            /** Id */
+            id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "token" | "client";
+            /** User */
+            user: string;
+            /** Comment */
+            comment: string;
         };
         /** DatabricksQuery */
         DatabricksQuery: {
@@ -2469,12 +2515,6 @@ export interface components {
              * @default false
              */
             dry_run?: boolean;
-            /**
-             * Rewrite
-             * @description Rewrite a SQLite file. Turns wait meanwhile.
-             * @default true
-             */
-            rewrite?: boolean;
         };
         /**
          * EvaluationLine
@@ -2578,7 +2618,10 @@ export interface components {
                 [key: string]: number;
             };
         };
-        /** EvaluationTally */
+        /**
+         * EvaluationTally
+         * @description One judge over all rows.
+         */
         EvaluationTally: {
             /** Yes */
             yes: number;
@@ -2596,6 +2639,8 @@ export interface components {
             value: number | null;
             /** Assured */
             assured: number | null;
+            /** Reason */
+            reason?: string | null;
         };
         /** EvaluationUpload */
         EvaluationUpload: {
@@ -2716,11 +2761,6 @@ export interface components {
         };
         /** ForwardRequest */
         ForwardRequest: {
-            /**
-             * Kind
-             * @enum {string}
-             */
-            kind: "mlflow" | "otlp";
             /** Url */
             url: string;
             /** Key */
@@ -2732,6 +2772,11 @@ export interface components {
             headers?: {
                 [key: string]: string;
             };
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "mlflow" | "otlp";
             /**
              * Endpoint
              * @description All endpoints if left out.
@@ -3255,6 +3300,8 @@ export interface components {
             comment: string;
             /** Created At */
             created_at: number;
+            /** Made With */
+            made_with: string | null;
             /** Client Secret */
             client_secret: string;
         };
@@ -3328,6 +3375,8 @@ export interface components {
             created_at: number;
             /** Expires At */
             expires_at: number | null;
+            /** Made With */
+            made_with: string | null;
             /** Token */
             token: string;
         };
@@ -3356,6 +3405,8 @@ export interface components {
             comment: string;
             /** Created At */
             created_at: number;
+            /** Made With */
+            made_with: string | null;
         };
         /** OwnRatings */
         OwnRatings: {
@@ -3753,6 +3804,24 @@ export interface components {
             /** Content */
             content: string;
         };
+        /** Revocation */
+        Revocation: {
+            /** Id */
+            id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "token" | "client";
+            /** User */
+            user: string;
+            /** Comment */
+            comment: string;
+            /** Also Revoked */
+            also_revoked: components["schemas"]["Credential"][];
+            /** Kept */
+            kept: components["schemas"]["Credential"][];
+        };
         /** RowChange */
         RowChange: {
             /** Before Place */
@@ -3958,6 +4027,8 @@ export interface components {
             created_at: number;
             /** Expires At */
             expires_at: number | null;
+            /** Made With */
+            made_with: string | null;
         };
         /** TokenRequest */
         TokenRequest: {
@@ -4133,6 +4204,20 @@ export interface components {
             name: string;
             /** Number */
             number: number;
+        };
+        /** UpstreamRequest */
+        UpstreamRequest: {
+            /** Url */
+            url: string;
+            /** Key */
+            key?: string | null;
+            /**
+             * Headers
+             * @default {}
+             */
+            headers?: {
+                [key: string]: string;
+            };
         };
         /** User */
         User: {
@@ -4715,6 +4800,39 @@ export interface operations {
             };
         };
     };
+    lend_check_tokens_api_v1_check_tokens_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CheckTokenRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckTokens"];
+                };
+            };
+            /** @description Validation Error */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HTTPValidationError"];
+                };
+            };
+        };
+    };
     list_connections_api_v1_connections_get: {
         parameters: {
             query?: never;
@@ -4746,7 +4864,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["ConnectionRequest"];
+                "application/json": components["schemas"]["UpstreamRequest"];
             };
         };
         responses: {
@@ -8363,7 +8481,12 @@ export interface operations {
     };
     revoke_token_api_v1_tokens__token_id__delete: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description What becomes of the tokens and clients that were made with it. Left out, they are revoked; but the call is refused if they are other users', or if the caller uses it or one of them. */
+                made_with_it?: ("revoke" | "keep") | null;
+                /** @description The ids of those that stay, while the rest are revoked. */
+                keep?: string[] | null;
+            };
             header?: never;
             path: {
                 token_id: string;
@@ -8378,7 +8501,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Token"];
+                    "application/json": components["schemas"]["Revocation"];
                 };
             };
             /** @description Validation Error */
@@ -8447,7 +8570,12 @@ export interface operations {
     };
     revoke_client_api_v1_oauth_clients__client_id__delete: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description What becomes of the tokens and clients that were made with it. Left out, they are revoked; but the call is refused if they are other users', or if the caller uses it or one of them. */
+                made_with_it?: ("revoke" | "keep") | null;
+                /** @description The ids of those that stay, while the rest are revoked. */
+                keep?: string[] | null;
+            };
             header?: never;
             path: {
                 client_id: string;
@@ -8462,7 +8590,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["OAuthClient"];
+                    "application/json": components["schemas"]["Revocation"];
                 };
             };
             /** @description Validation Error */

@@ -27,7 +27,7 @@ const COLUMNS: Column<Endpoint>[] = [
     cell: (endpoint) =>
       describeShares(Object.fromEntries(serving(endpoint).map((one) => [one.name, one.traffic]))) || "–",
   },
-  { header: "Kind", optional: true, cell: (endpoint) => serving(endpoint)[0]?.style ?? "–" },
+  { header: "Style", optional: true, cell: (endpoint) => serving(endpoint)[0]?.style ?? "–" },
   { header: "Creator", optional: true, cell: (endpoint) => endpoint.creator },
   {
     header: "Last deployed",

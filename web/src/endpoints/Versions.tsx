@@ -21,7 +21,7 @@ const COLUMNS: Column<Version>[] = [
         <strong>{name}</strong>
         {model_name && (
           <div className="muted small-text wide-only">
-            {model_name} {model_version}
+            {[model_name, model_version].filter(Boolean).join("/")}
           </div>
         )}
       </>
@@ -40,9 +40,9 @@ const COLUMNS: Column<Version>[] = [
     ),
   },
   { header: "Workers", optional: true, cell: (version) => version.workers },
-  { header: "Kind", optional: true, cell: (version) => version.style ?? "–" },
+  { header: "Style", optional: true, cell: (version) => version.style ?? "–" },
   {
-    header: "Deployed",
+    header: "Created",
     optional: true,
     cell: (version) => (
       <>

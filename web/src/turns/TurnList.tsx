@@ -96,7 +96,9 @@ function Row({ turn, terms }: { turn: Turn; terms?: RegExp }) {
         <span className="truncate">{userOf(turn)}</span>
       </td>
       <td className="turn-version muted">
-        <span className="truncate">{turn.version ?? "–"}</span>
+        <span className="truncate">
+          <bdi>{turn.version ?? "–"}</bdi>
+        </span>
       </td>
       <td className="number turn-figure muted">{formatDuration(turn.duration_ms)}</td>
       <td className="number turn-figure turn-tokens muted">

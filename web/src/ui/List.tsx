@@ -30,12 +30,14 @@ interface RemoveProps {
   /** A verb, such as "Revoke". */
   action?: string;
   what: string;
-  onSubmit: () => Promise<unknown>;
+  onSubmit: (form: FormData) => Promise<unknown>;
   /** What follows from it. */
   children: ReactNode;
+  /** Choices that go with it. */
+  fields?: ReactNode;
 }
 
-export function RemoveButton({ action = "Delete", what, onSubmit, children }: RemoveProps) {
+export function RemoveButton({ action = "Delete", what, onSubmit, children, fields }: RemoveProps) {
   const title = `${action} ${what}`;
   return (
     <FormButton
@@ -44,6 +46,7 @@ export function RemoveButton({ action = "Delete", what, onSubmit, children }: Re
       button={{ variant: "ghost", small: true, icon: Trash2, label: title }}
     >
       <p>{children}</p>
+      {fields}
     </FormButton>
   );
 }

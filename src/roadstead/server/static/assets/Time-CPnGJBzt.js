@@ -1,1 +1,0 @@
-import{a as e,i}from"./format-CTiu30HS.js";import{I as n}from"./preload-helper-DWEpUFRJ.js";var r=n();function t({at:n}){return r.jsx(`time`,{dateTime:new Date(n).toISOString(),title:e(n),children:i(n)})}export{t};

@@ -1,1 +1,0 @@
-import{p as e}from"./console-Ck8adfOz.js";import{H as t,R as n}from"./preload-helper-DWEpUFRJ.js";var r=e({queryKey:[`users`],queryFn:()=>t(n.GET(`/api/v1/users`))}),i=e({queryKey:[`groups`],queryFn:()=>t(n.GET(`/api/v1/groups`))}),a=e({queryKey:[`held`],queryFn:()=>t(n.GET(`/api/v1/resources`))});export{a as n,r,i as t};

@@ -1,0 +1,1 @@
+import{p as e}from"./console-COIjG7QY.js";import{U as t,z as n}from"./preload-helper-BAK12hnm.js";var r=e({queryKey:[`users`],queryFn:()=>t(n.GET(`/api/v1/users`))}),i=e({queryKey:[`groups`],queryFn:()=>t(n.GET(`/api/v1/groups`))}),a=e({queryKey:[`held`],queryFn:()=>t(n.GET(`/api/v1/resources`))});export{a as n,r,i as t};

@@ -1,1 +1,0 @@
-import{H as e,R as t}from"./preload-helper-DWEpUFRJ.js";async function n(r,i,a){let o={path:{name:r},query:i},s=await e(t.GET(`/api/v1/endpoints/{name}/turns`,{params:o,signal:a}));return s.turns.length>0||!s.next_cursor?s:n(r,{...i,cursor:s.next_cursor},a)}export{n as t};
