@@ -12,7 +12,6 @@ from roadstead.review.questions import USUAL_QUESTIONS
 from roadstead.store import assessments
 from roadstead.store.assessments import Verdict
 from roadstead.store.erasure import erase_turns
-from tests.store.conftest import database  # noqa: F401
 from tests.store.rows import add_endpoint, execute, fetch, store, turn
 
 ENDPOINT = SimpleNamespace(id="endpoint-1")
@@ -20,7 +19,7 @@ TRACE = json.dumps({"info": {"assessments": [{"assessment_id": "the agent's own"
 
 
 @pytest.fixture
-def db(database):  # noqa: F811
+def db(database):
     add_endpoint(database, "agent")
     store(database, turn("a", trace=TRACE, question="First"), turn("b", question="Second"))
     return database
