@@ -70,3 +70,11 @@ def test_autolog_gives_one_trace_with_each_token_counted_once(server, library, s
     assert (row["input_tokens"], row["output_tokens"]) == (11 * model_calls, 3 * model_calls), spans
     assert trace.info.token_usage["total_tokens"] == 14 * model_calls
     assert {path.name for path in (server.folder / "agent").iterdir()} <= {"autologged.py", "__pycache__"}
+
+
+def test_a_streamed_token_is_kept_as_text_and_a_chunk_that_says_more_is_kept_whole(server):
+    trace = trace_of(server, "autologged", server.invoke("autologged", {"input": "langchain-stream"}))
+    [model] = trace.search_spans(name="ChatOpenAI")
+    first, *others = (event.attributes for event in model.events)
+    assert first == {"token": "Ten euros."}
+    assert any("total_tokens" in event["chunk"] for event in others)

@@ -35,6 +35,12 @@ def test_spans_keep_their_types_inputs_and_places(server):
     assert (trace.info.state, trace.info.response_preview) == ("OK", "Ten euros.")
 
 
+def test_a_secret_that_a_span_yields_in_pieces_is_not_kept(server):
+    trace = traced(server, "spelled")
+    assert trace.search_spans(name="spell_out")[0].inputs == {"text": "[redacted]"}
+    assert "abcd0123" not in trace.to_json()
+
+
 def test_the_ids_of_the_conversation_the_user_and_the_request_reach_the_trace(server):
     info = traced(
         server, "hi", context={"conversation_id": "c-1", "user_id": 7}, client_request_id="r-1"

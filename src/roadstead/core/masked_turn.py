@@ -12,12 +12,9 @@ from roadstead.core.masked_seams import MaskedSeams
 from roadstead.core.masking import Mask, MaskedText
 from roadstead.core.outputs import CHANNELS
 from roadstead.core.request import Request
-from roadstead.core.traces import Spans
+from roadstead.core.traces import Spans, without_tokens
 
 _CONTENT = ("input", "custom_inputs", "context", "params", "body")
-# MLflow's own, and those of its LangChain tracer.
-_TOKEN_EVENTS = ("mlflow.chunk", "new_token")
-_IN_PIECES = '"[MASKED: streamed in pieces]"'
 
 
 def masked_request(mask: Mask, request: Request, body: bytes, found: set[str]) -> tuple[Request, bytes]:
@@ -92,12 +89,9 @@ def masked_spans(mask: Mask, spans: Spans) -> Spans:
 
 
 def _span(mask: Mask, span: Json) -> Json:
+    span = without_tokens(span)
     attributes = {key: _attribute(mask, value) for key, value in span["attributes"].items()}
-    # No pattern can be found in a text that is kept as its tokens.
-    events = [event for event in span["events"] if not event["name"].startswith(_TOKEN_EVENTS)]
-    if len(events) < len(span["events"]) and attributes.get("mlflow.spanOutputs", "").startswith("["):
-        attributes["mlflow.spanOutputs"] = _IN_PIECES
-    worded = {"name": span["name"], "status": span["status"], "events": events}
+    worded = {key: span[key] for key in ("name", "status", "events")}
     return {**span, **mask.json(worded, set()), "attributes": attributes}
 
 

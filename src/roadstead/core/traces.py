@@ -16,11 +16,15 @@ from roadstead.core.ids import trace_id
 from roadstead.core.items import Json
 from roadstead.core.jsonio import dumps, loads
 from roadstead.core.request import Request
+from roadstead.core.secrecy import HIDDEN, Scrubber
 
 _PREVIEW_CHARS = 1000
 _LOCATION = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": "0"}}
 _OUTLINE_ATTRIBUTES = ("mlflow.traceRequestId", "mlflow.spanType", "mlflow.chat.tokenUsage")
 _OUTLINE_INFO = ("trace_id", "trace_location", "request_time", "state", "execution_duration_ms")
+# MLflow's own, and those of its LangChain tracer.
+_TOKEN_EVENTS = ("mlflow.chunk", "new_token")
+_IN_PIECES = '"[MASKED: streamed in pieces]"'
 
 
 class Spans(msgspec.Struct):
@@ -120,6 +124,25 @@ def outline(trace: bytes | str) -> Json:
         status = {"code": span["status"]["code"], "message": ""}
         spans.append({**span, "attributes": attributes, "status": status, "events": [], "links": []})
     return {"info": {key: whole["info"][key] for key in _OUTLINE_INFO}, "data": {"spans": spans}}
+
+
+def without_tokens(span: Json) -> Json:
+    """Nothing can be found and hidden in a text that is kept as its tokens."""
+    events = [event for event in span["events"] if not event["name"].startswith(_TOKEN_EVENTS)]
+    attributes = span["attributes"]
+    if len(events) < len(span["events"]) and attributes.get("mlflow.spanOutputs", "").startswith("["):
+        attributes = {**attributes, "mlflow.spanOutputs": _IN_PIECES}
+    return {**span, "events": events, "attributes": attributes}
+
+
+def scrubbed_trace(trace: bytes, scrubber: Scrubber, token: str | None) -> bytes:
+    """Where a secret has turned up whole, a model may also have spelled it out."""
+    trace = scrubber.scrub(trace, token)
+    if HIDDEN.encode() not in trace:
+        return trace
+    whole = loads(trace)
+    whole["data"]["spans"] = list(map(without_tokens, whole["data"]["spans"]))
+    return dumps(whole)
 
 
 def _token_counts(usage: Json) -> str:

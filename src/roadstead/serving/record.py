@@ -12,7 +12,7 @@ from roadstead.core.jsonio import dumps
 from roadstead.core.masked_turn import masked_request, masked_spans
 from roadstead.core.secrecy import Scrubber
 from roadstead.core.shapes import sum_usage
-from roadstead.core.traces import TraceFacts, build_trace, graft
+from roadstead.core.traces import TraceFacts, build_trace, graft, scrubbed_trace
 from roadstead.serving.turn import Turn
 from roadstead.store.catalog import Endpoint
 from roadstead.store.turns import TurnLog, TurnRow
@@ -113,7 +113,7 @@ def row_of(turn: Turn) -> TurnRow:
             called=turn.called,
             model=turn.endpoint.name if turn.endpoint.is_model else None,
         )
-        turn.trace = scrubber.scrub(build_trace(facts, spans), token)
+        turn.trace = scrubbed_trace(build_trace(facts, spans), scrubber, token)
     return TurnRow(
         id=heading.id,
         endpoint_id=turn.endpoint.id,

@@ -22,6 +22,7 @@ from mlflow.tracing.utils import TraceJSONEncoder
 _IS_MLFLOW_2 = mlflow.__version__.startswith("2.")
 _OWN_METHODS = "__roadstead_own_methods__"
 _INFO_FIELDS = ("client_request_id", "request_preview", "response_preview")
+_BEYOND_TEXT = ("tool_call_chunks", "additional_kwargs", "usage_metadata")
 _manager = InMemoryTraceManager.get_instance()
 _their_encoder = TraceJSONEncoder()
 # Only newer versions have it.
@@ -60,6 +61,7 @@ def route_spans_to(tracer: Any, encode: Callable[[Any], str]) -> None:
     LiveSpan.set_outputs = lambda span, value: span._span.set_attribute("mlflow.spanOutputs", encode(value))
     mlflow.entities.span.should_compute_cost_client_side = lambda: False
     _read_signatures_once(tracer)
+    when_imported("mlflow.langchain.langchain_tracer", _keep_plain_tokens_as_text)
     if _IS_MLFLOW_2:
         _allow_updates_without_a_trace()
     else:
@@ -78,6 +80,18 @@ def _read_signatures_once(tracer: Any) -> None:
         return capture(function, args, kwargs)
 
     mlflow.tracing.fluent.capture_function_input_args = capture_inputs
+
+
+def _keep_plain_tokens_as_text(module: Any) -> None:
+    """Beside each token, the tracer would keep its whole chunk as JSON, which takes half of a graph's time."""
+    on_token = module.MlflowLangchainTracer.on_llm_new_token
+
+    def on_llm_new_token(tracer: Any, token: Any, *, chunk: Any = None, **others: Any) -> Any:
+        message = getattr(chunk, "message", None)
+        is_plain = token and not any(getattr(message, name, None) for name in _BEYOND_TEXT)
+        return on_token(tracer, token, chunk=None if is_plain else chunk, **others)
+
+    module.MlflowLangchainTracer.on_llm_new_token = on_llm_new_token
 
 
 def _allow_updates_without_a_trace() -> None:

@@ -51,6 +51,8 @@ class Autologged(ResponsesAgent):
                 text = GRAPH.invoke({"messages": MESSAGES})["messages"][-1].content
             case "langgraph-async":
                 text = asyncio.run(run_graph())
+            case "langchain-stream":
+                text = "".join(chunk.text for chunk in ChatOpenAI(model="scripted", **MODEL).stream(MESSAGES))
             case "handoff":
                 text = asyncio.run(hand_off())
         return {"output": [self.create_text_output_item(text, "m")]}

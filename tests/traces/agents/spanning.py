@@ -64,6 +64,15 @@ def odd():
     mlflow.update_current_trace(tags={"half": "\ud83d"})
 
 
+@mlflow.trace
+def spell_out(text):
+    yield from (text[start : start + 8] for start in range(0, len(text), 8))
+
+
+def spelled():
+    list(spell_out("rsw_" + "0123abcd" * 8))
+
+
 def images():
     from mlflow.tracing.attachments import Attachment
 
