@@ -47,7 +47,7 @@ def test_erasure_finds_turns_that_outlived_those_that_caused_them(server, expiri
         keep(server, endpoints[place], 1).raise_for_status()
         wait_for(lambda place=place: not stored(server, [ids[place]]))
     assert len(stored(server, ids)) == 3 - len(expiring)
-    erase(server, principal="noor", rewrite=False)
+    erase(server, principal="noor")
     assert (stored(server, ids), tables_holding(server, "'noor'")) == (set(), {"audit_log"})
 
 
@@ -62,7 +62,7 @@ def test_a_dataset_row_survives_retention_but_not_erasure(server):
     keep(server, endpoint, 1).raise_for_status()
     wait_for(lambda: not stored(server, [asked]))
     assert tables_holding(server, "VERA-SAID") == {"dataset_rows", "evaluation_rows", "turn_bodies"}
-    counts = erase(server, principal="vera", rewrite=False)["rows"]
+    counts = erase(server, principal="vera")["rows"]
     assert counts == {"turns": 2, "dataset_rows": 1, "evaluation_rows": 1}
     assert tables_holding(server, "VERA-SAID") == set()
 
