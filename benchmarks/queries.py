@@ -1,4 +1,4 @@
-"""Fill a database with turns, then time the web app's lists, searches and charts through HTTP.
+"""Fill a database with turns, then time the web app's lists, searches, charts and pages through HTTP.
 
 python -m benchmarks.queries [--turns 1000000] [--database URL_OF_AN_EMPTY_DATABASE] [--folder DIR]
 """
@@ -27,6 +27,7 @@ from roadstead.store.tables import turns, versions
 from roadstead.store.turns import TurnLog, TurnRow
 from tests.support.server import Server
 
+ENDPOINT = "/api/v1/endpoints/bench"
 DAYS = 30
 TARGET_MS = 100
 REPEATS = 7
@@ -139,7 +140,7 @@ async def fill(url, count, writer):
     database.close()
 
 
-def queries(writer):
+def queries(writer, turn_id):
     now, english, japanese = now_ms(), writer.english, writer.japanese
     lists = {
         "newest": {},
@@ -164,17 +165,31 @@ def queries(writer):
         "Japanese, in one turn": {"q": "返品手続き"},
     }
     for label, parameters in lists.items():
-        yield f"List: {label}", "turns", parameters
+        yield f"List: {label}", f"{ENDPOINT}/turns", parameters
     for label, span in {"1 hour": HOUR_MS, "24 hours": DAY_MS, f"{DAYS} days": DAYS * DAY_MS}.items():
         for chart in ("traffic", "ratings", "scores"):
-            yield f"Charts: {chart}, {label}", f"charts/{chart}", {"since": now - span}
+            yield f"Charts: {chart}, {label}", f"{ENDPOINT}/charts/{chart}", {"since": now - span}
+    pages = {
+        "endpoints": "/api/v1/endpoints",
+        "a turn": f"{ENDPOINT}/turns/{turn_id}",
+        "a turn's conversation": f"{ENDPOINT}/turns/{turn_id}/context",
+        "the review link and its guests": f"{ENDPOINT}/review",
+        "the latest ratings": f"{ENDPOINT}/review/ratings",
+        "a reviewer's home": "/api/v1/review/endpoints/bench",
+        "a turn under review": f"/api/v1/review/turns/{turn_id}",
+        "what can be exported": f"{ENDPOINT}/export",
+        "metrics": "/metrics",
+    }
+    for label, path in pages.items():
+        yield f"Page: {label}", path, {}
 
 
 def measure(server, path, parameters):
     """To a full page or the end of the list, over as many requests as that takes."""
     started, found = time.perf_counter(), 0
     while True:
-        page = server.http.get(f"/api/v1/endpoints/bench/{path}", params=parameters).raise_for_status().json()
+        response = server.http.get(path, params=parameters).raise_for_status()
+        page = response.json() if path.endswith("/turns") else {}
         found += len(page.get("turns", ()))
         if found >= 50 or not page.get("next_cursor"):
             return (time.perf_counter() - started) * 1000, found if "turns" in page else ""
@@ -194,7 +209,8 @@ def main():
         with Server(folder, "--database", url) as server:
             process = psutil.Process(server.process.pid)
             print("| Query | Turns | Median ms | Slowest ms | Server CPU ms |\n|---|---|---|---|---|")
-            for label, path, parameters in queries(writer):
+            old = server.http.get(f"{ENDPOINT}/turns", params={"conversation": "conversation-1"}).json()
+            for label, path, parameters in queries(writer, old["turns"][0]["id"]):
                 _, found = measure(server, path, parameters)
                 before = sum(process.cpu_times()[:2])
                 times = [measure(server, path, parameters)[0] for _ in range(REPEATS)]

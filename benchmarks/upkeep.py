@@ -16,6 +16,7 @@ from roadstead.core.ids import new_id
 from roadstead.store import personal, retention, whereabouts
 from roadstead.store.database import Database
 from roadstead.store.turns import TurnLog, TurnRow, insert_turns
+from roadstead.store.wiping import wipe
 from roadstead.upkeep import erasing
 
 PEOPLE = 50
@@ -64,11 +65,17 @@ async def measure(database: Database, turns: int) -> None:
     with timed(f"Finding one person among {turns:,} turns"):
         found = await database.read(partial(personal.find, person))
     with timed(f"Erasing their {len(found.turn_ids):,} turns"):
-        await erasing.erase(database, person, found, partial(asyncio.sleep, 0, {}), rewrite=False)
+        await erasing.erase(database, person, found, partial(asyncio.sleep, 0, {}))
     if database.is_sqlite:
-        with timed("Rewriting the file"):
-            await database.rewrite_file()
-            await database.empty_log()
+        with timed("Wiping the file once more"):
+            await wipe(database)
+        for name, work in (("wipe", wipe(database)), ("VACUUM", database.rewrite_file())):
+            task, waits = asyncio.create_task(work), []
+            while not task.done():
+                asked_at = time.perf_counter()
+                await log.store(row(1))
+                waits.append(time.perf_counter() - asked_at)
+            print(f"A turn's longest wait during a {name}: {max(waits) * 1000:.0f} ms")
     await database.write(lambda connection: retention.set_days(connection, "endpoint", 1))
     with timed("Expiring the rest, without pauses"):
         while await database.write(lambda connection: retention.erase_some_expired(connection, "endpoint")):
