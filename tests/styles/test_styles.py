@@ -43,6 +43,11 @@ def server(tmp_path_factory):
 pytestmark = pytest.mark.timeout(600)
 
 
+def test_only_an_agent_with_a_checkpointer_in_memory_is_kept_to_its_workers(server):
+    logs = {name: server.cli("logs", name).stdout for name in ("remembering", "question_graph")}
+    assert [name for name, log in logs.items() if "load will add no workers" in log] == ["remembering"]
+
+
 @pytest.mark.parametrize("name", BARE + LOGGED)
 def test_every_style_answers_every_format_with_a_trace(server, name):
     for wire, stream in WAYS:

@@ -166,6 +166,8 @@ class Pool:
             self._release_waiters(failed=True)
         else:
             self.workers.append(worker)
+            if worker.ready.remembers:
+                self._log.note("The agent keeps conversations in its memory, so load will add no workers.")
             self.load_error, self.has_loaded = None, True
             self._release_waiters(failed=False)
         finally:
@@ -186,8 +188,9 @@ class Pool:
             self._used_at = now
         is_hot = running > len(serving) and (cpu - cpu_then) / (now - then) > 0.7 * len(serving)
         is_full = running > 0.75 * sum(worker.ready.capacity for worker in serving)
-        self._busy_ticks = self._busy_ticks + 1 if (is_hot or is_full) and not self._is_closing else 0
-        if serving and all(worker.is_stalled for worker in serving) and not self._is_closing:
+        may_grow = not self._is_closing and not any(worker.ready.remembers for worker in serving)
+        self._busy_ticks = self._busy_ticks + 1 if (is_hot or is_full) and may_grow else 0
+        if serving and all(worker.is_stalled for worker in serving) and may_grow:
             # One past the limit, or a single blocking call could hold up every caller until its time is up.
             self._demand, self._demanded_at = min(len(serving), self._limits.max_workers) + 1, now
         elif self._busy_ticks >= _BUSY_TICKS_BEFORE_GROWING:

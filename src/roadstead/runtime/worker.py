@@ -40,6 +40,8 @@ class Ready(msgspec.Struct):
     capacity: int
     is_async: bool
     traces: bool
+    # Its conversations live in this process, so another worker would not know them.
+    remembers: bool
     example: dict[str, Any] | None = None
 
 

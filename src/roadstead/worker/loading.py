@@ -1,5 +1,6 @@
 """Finds the agent in a Python file or a saved model, and picks its adapter."""
 
+import gc
 import importlib.util
 import inspect
 import json
@@ -49,6 +50,14 @@ def _from_saved_model(folder: Path) -> Adapter:
         if _is_servable(agent) and (adapter := FunctionAdapter(agent)).style != free_form.STYLE:
             return adapter
     return _typed_adapter(agent, context) or PythonModelAdapter.logged(model, agent)
+
+
+def has_checkpointer_in_memory() -> bool:
+    """Wherever it is: most agents keep their graph inside a class of their own."""
+    saver = getattr(sys.modules.get("langgraph.checkpoint.memory"), "MemorySaver", None)
+    return saver is not None and any(
+        type.__subclasscheck__(saver, kind) for kind in set(map(type, gc.get_objects()))
+    )
 
 
 def _from_file(file: Path) -> Adapter:

@@ -50,8 +50,15 @@ class Worker:
             reader.join()
             return
         capacity = MAX_ASYNC_TURNS if stage.adapter.is_async else MAX_THREADS
-        ready = {"style": stage.adapter.style, "is_async": stage.adapter.is_async, "capacity": capacity}
-        self._link.send(0, Kind.READY, to_json({**ready, "traces": stage.tracer.enabled, "example": example}))
+        ready = {
+            "style": stage.adapter.style,
+            "is_async": stage.adapter.is_async,
+            "capacity": capacity,
+            "traces": stage.tracer.enabled,
+            "remembers": loading.has_checkpointer_in_memory(),
+            "example": example,
+        }
+        self._link.send(0, Kind.READY, to_json(ready))
         asyncio.set_event_loop(stage.loop)
         report_blocking(stage.loop)
         stage.loop.run_forever()
