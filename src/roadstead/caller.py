@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from roadstead.core.current import TurnContext, current_turn
+from roadstead.core.errors import RoadsteadError
+from roadstead.discovery import find_server
 
 
 class NoCallerError(RuntimeError):
@@ -46,12 +48,12 @@ def credentials() -> Any:
 
 def host() -> str:
     """The address at which the agent reaches Roadstead."""
-    return _given("ROADSTEAD_URL")
+    return os.environ.get("ROADSTEAD_URL") or _authors_server()[0]
 
 
 def service_token() -> str:
     """The agent's own token, for the resources that it declared."""
-    return _given("ROADSTEAD_TOKEN")
+    return os.environ.get("ROADSTEAD_TOKEN") or _authors_server()[1]
 
 
 class _CallersCredentials:
@@ -62,12 +64,12 @@ class _CallersCredentials:
         return lambda: {"Authorization": f"Bearer {token()}"}
 
 
-def _given(variable: str) -> str:
-    if variable not in os.environ:
-        raise NoCallerError(
-            f"This code is not being served by Roadstead. To run it elsewhere, set {variable}."
-        )
-    return os.environ[variable]
+def _authors_server() -> tuple[str, str]:
+    """Outside a worker, as when `log_model` tries it, an agent runs as its author. No worker is told of that."""
+    try:
+        return find_server()
+    except RoadsteadError as error:
+        raise NoCallerError(f"This code is not being served by Roadstead. {error.message}") from None
 
 
 def _turn() -> TurnContext:

@@ -1,10 +1,13 @@
 import json
 import random
+import subprocess
+import sys
 
 import pytest
 from databricks.sdk import WorkspaceClient
 from databricks.sdk.errors import BadRequest, NotFound
 
+from roadstead import caller
 from tests.search.library import Library, jsonl
 
 ROWS = [
@@ -74,6 +77,21 @@ def test_any_text_in_a_filter_or_a_query_stays_text(library):
 def test_a_bad_query_is_told_why(rows, fields, cause):
     reply = rows.query("buoy", **fields)
     assert (reply.status_code, cause in reply.json()["message"]) == (400, True), reply.text
+
+
+def test_a_retriever_finds_its_authors_server_but_never_from_a_worker(server, library, monkeypatch):
+    library.write({"tides.md": "High water is at noon."}).sync()
+    monkeypatch.setenv("ROADSTEAD_HOME", server.env["ROADSTEAD_HOME"])
+    for name in ("ROADSTEAD_URL", "ROADSTEAD_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("ROADSTEAD_WORKER", "1")
+    with pytest.raises(caller.NoCallerError, match="not being served"):
+        caller.service_token()
+    script = f"from roadstead.retrieval import Retriever; print(Retriever({library.name!r}).search('noon'))"
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=server.env, cwd=server.folder, capture_output=True, text=True
+    )
+    assert "High water is at noon." in done.stdout, done.stderr
 
 
 def test_databricks_sdk_gets_lists_and_queries(server, rows):
