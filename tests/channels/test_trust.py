@@ -59,7 +59,7 @@ def test_only_the_bots_tenant_and_channels_are_answered(chat, set_up):
         (403, {"conversation": own, "channelData": None}),
         (403, {"channelId": "webchat"}),
         # The key is not endorsed for it.
-        (401, {"channelId": "slack"}),
+        (403, {"channelId": "slack"}),
     ]:
         assert chat.post(text="hello", **fields).status_code == status, fields
     assert_nothing_was_answered(chat)

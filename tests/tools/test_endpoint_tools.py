@@ -29,7 +29,7 @@ async def test_a_call_is_a_turn(server, mode, path):
     assert not result.is_error
     assert result.content[0].text == "Hello, analyst."
     seen = {"inputs": {"n": 1}, "roles": ["user", "assistant", "user"]}
-    assert result.structured_content["custom_outputs"] == seen
+    assert result.structured_content["custom_outputs"] == json.loads(result.content[1].text) == seen
     [row] = server.sql(f"SELECT * FROM turns WHERE id = '{result.structured_content['turn_id']}'")
     assert (row["origin"], row["requester"], row["conversation_id"]) == ("mcp", "analyst", "c1")
     assert json.loads(server.row("helper", row["id"])["trace"])["data"]["spans"]
@@ -47,6 +47,7 @@ async def test_grants_decide_what_is_listed_and_called(server, mode):
     assert server.sql("SELECT id FROM turns WHERE requester = 'viewer'") == []
     assert server.client(token).post("/serving-endpoints/helper/mcp", json={}).status_code == 403
     assert server.client(None).post("/mcp", json={}).status_code == 401
+    assert server.http.post("/mcp", json={}, headers={"origin": "https://other.example"}).status_code == 403
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from roadstead.core.errors import RoadsteadError, bad_request
-from roadstead.core.items import Json, without_nulls
+from roadstead.core.items import Json, as_text, without_nulls
 from roadstead.serving.turn import Turn
 from roadstead.store.catalog import Endpoint
 from roadstead.wire.fields import checked, optional, required
@@ -107,7 +107,10 @@ def result_of(turn: Turn) -> Json:
         return failure_of(turn.error, turn.heading.id)
     text = turn.answer.text
     structured = {"text": text, "custom_outputs": turn.answer.custom_outputs, "turn_id": turn.heading.id}
-    return {"content": [{"type": "text", "text": text}], "structuredContent": without_nulls(structured)}
+    # Many hosts show their model only the text blocks, which would leave it without the citations.
+    texts = [text, as_text(turn.answer.custom_outputs)] if turn.answer.custom_outputs else [text]
+    content = [{"type": "text", "text": one} for one in texts]
+    return {"content": content, "structuredContent": without_nulls(structured)}
 
 
 def failure_of(error: RoadsteadError, request_id: str) -> Json:

@@ -24,14 +24,19 @@ def require_own_page(exchange: Exchange, *, trusts_silence: bool) -> None:
     headers = exchange.headers
     if (site := headers.get(b"sec-fetch-site")) is not None:
         is_own = site in (b"same-origin", b"none")
-    elif (origin := headers.get(b"origin")) is not None:
-        is_own = origin.partition(b"://")[2] == headers.get(b"host")
+    elif b"origin" in headers:
+        is_own = not is_from_another_site(exchange)
     else:
         is_own = trusts_silence
     if not is_own:
         raise RoadsteadError(
             Code.PERMISSION_DENIED, "A browser session works only from Roadstead's own pages. Send a token."
         )
+
+
+def is_from_another_site(exchange: Exchange) -> bool:
+    origin = exchange.headers.get(b"origin")
+    return origin is not None and origin.partition(b"://")[2] != exchange.headers.get(b"host")
 
 
 def set_session_cookie(request: Request, response: Response, secret: str) -> None:

@@ -30,8 +30,8 @@ _CLOCK_SKEW_SECONDS = 300
 logger = logging.getLogger(__name__)
 
 
-def refused(reason: str) -> RoadsteadError:
-    return RoadsteadError(Code.UNAUTHENTICATED, f"The channel's token is not accepted: {reason}.")
+def refused(reason: str, code: Code = Code.UNAUTHENTICATED) -> RoadsteadError:
+    return RoadsteadError(code, f"The channel's token is not accepted: {reason}.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Warrant:
         if service_url != self.service_url or not is_private(service_url):
             raise refused("it is for another service URL")
         if self.channels and channel not in self.channels:
-            raise refused("its key is not endorsed for this channel")
+            raise refused("its key is not endorsed for this channel", Code.PERMISSION_DENIED)
 
 
 class Verifier:

@@ -9,9 +9,10 @@ from fastapi import APIRouter, FastAPI, Request, Response
 
 from roadstead.auth.principal import Principal
 from roadstead.channels.mcp_tools import is_tool
-from roadstead.core.errors import RoadsteadError, bad_request
+from roadstead.core.errors import Code, RoadsteadError, bad_request
 from roadstead.core.jsonio import parse_body
 from roadstead.core.levels import Level
+from roadstead.server.cookies import is_from_another_site
 from roadstead.server.dependencies import Caller, Parts
 from roadstead.server.http import Exchange
 from roadstead.server.mcp_replies import Streamed, refusal
@@ -45,6 +46,8 @@ async def one_tool(name: str, request: Request, caller: Caller, services: Parts)
 async def _answer(request: Request, caller: Principal, services: Services, only: str | None) -> Response:
     exchange: Exchange = request.scope["exchange"]
     try:
+        if is_from_another_site(exchange):
+            raise RoadsteadError(Code.PERMISSION_DENIED, "MCP is not offered to another site's pages.")
         if only is not None:
             _admit(only, caller, services)
         if request.method != "POST":
