@@ -1,7 +1,6 @@
 """Judges of the user's own: functions, prompts and MLflow scorers."""
 
 import copy
-import inspect
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -10,6 +9,7 @@ from typing import Any
 
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Json, as_text, without_nulls
+from roadstead.core.parameters import signature_of
 from roadstead.evaluation.judges import Hearing, Judge
 from roadstead.evaluation.panel import PromptCase
 from roadstead.evaluation.results import Rating
@@ -35,7 +35,7 @@ def scorer_judge(scorer: Any, threads: Executor) -> Judge:
     name = str(getattr(scorer, "name", None) or getattr(scorer, "__name__", type(scorer).__name__)).strip(
         "<>"
     )
-    parameters = inspect.signature(scorer).parameters
+    parameters = signature_of(scorer).parameters
     # Some scorers of MLflow's share a name with a built-in judge.
     is_mlflows = type(scorer).__module__.startswith("mlflow.genai.scorers.builtin")
     name = f"mlflow_{name}" if is_mlflows else name

@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from roadstead.core.errors import bad_request
+from roadstead.core.parameters import signature_of
 from roadstead.discovery import find_server
 from roadstead.evaluation.cases import Case
 from roadstead.evaluation.conversation import as_conversation, in_format, is_conversation
@@ -134,7 +135,7 @@ async def _in_process(call: Callable[[Case], Any], options: Options) -> AsyncIte
 
 def _call(function: Callable[..., Any], case: Case) -> Any:
     """With the request's fields where the function names them, as MLflow 3 calls it; else with the request."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     try:
         signature.bind(**case.request)
     except TypeError:

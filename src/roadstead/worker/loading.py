@@ -11,6 +11,7 @@ from typing import Any
 
 import mlflow.pyfunc
 
+from roadstead.core.parameters import signature_of
 from roadstead.worker import mlflow_private
 from roadstead.worker.adapters import free_form
 from roadstead.worker.adapters.agent_server import AgentServerAdapter
@@ -110,7 +111,7 @@ def _import(file: Path) -> ModuleType:
 
 def _instance(cls: type) -> Any:
     try:
-        inspect.signature(cls).bind()
+        signature_of(cls).bind()
     except TypeError:
         raise NoAgentError(f"`{cls.__name__}` ({place_of(cls)}) needs arguments. {_CHOOSE}") from None
     return cls()

@@ -1,7 +1,6 @@
 """Every use of a name that MLflow keeps private. The tests run this against MLflow 2.22 and the newest."""
 
 import base64
-import inspect
 import sys
 from collections.abc import Callable
 from types import FunctionType, SimpleNamespace
@@ -18,6 +17,8 @@ import pydantic_core
 from mlflow.entities import LiveSpan
 from mlflow.tracing.trace_manager import InMemoryTraceManager, _Trace
 from mlflow.tracing.utils import TraceJSONEncoder
+
+from roadstead.core.parameters import signature_of
 
 _IS_MLFLOW_2 = mlflow.__version__.startswith("2.")
 _OWN_METHODS = "__roadstead_own_methods__"
@@ -76,7 +77,7 @@ def _read_signatures_once(tracer: Any) -> None:
         if not tracer.enabled:
             return None
         if type(function) is FunctionType and "__signature__" not in vars(function):
-            vars(function)["__signature__"] = inspect.signature(function)
+            vars(function)["__signature__"] = signature_of(function)
         return capture(function, args, kwargs)
 
     mlflow.tracing.fluent.capture_function_input_args = capture_inputs

@@ -8,6 +8,7 @@ from typing import Any
 
 from roadstead.core.current import current_turn
 from roadstead.core.errors import bad_request
+from roadstead.core.parameters import signature_of
 from roadstead.core.request import Request
 from roadstead.worker.adapters import free_form
 from roadstead.worker.adapters.base import (
@@ -25,7 +26,7 @@ from roadstead.worker.adapters.responses_agent import request_fields, typed_requ
 
 class _Handler:
     def __init__(self, function: Callable[..., Any], *, streams: bool, is_untyped: bool) -> None:
-        parameter = next(iter(inspect.signature(function).parameters.values()), None)
+        parameter = next(iter(signature_of(function).parameters.values()), None)
         if parameter is None:
             raise NoAgentError(f"`{function.__name__}` ({place_of(function)}) must take the request.")
         annotation = annotation_of(function, parameter)

@@ -80,7 +80,7 @@ def place_of(code: Any) -> str:
 
 def annotation_of(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
     """None where there is none, or where it names something that only a type checker can see."""
-    annotation = parameter.annotation
+    annotation = getattr(parameter.annotation, "__forward_arg__", parameter.annotation)
     if isinstance(annotation, str):
         try:
             return typing.get_type_hints(inspect.unwrap(function)).get(parameter.name)

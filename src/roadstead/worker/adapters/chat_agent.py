@@ -1,7 +1,6 @@
 """MLflow's ChatAgent."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ from roadstead.core.chat_chunks import ChatChunks, as_message, reply_fields
 from roadstead.core.completions import chat_messages
 from roadstead.core.items import Event, Json
 from roadstead.core.messages import items_from_message
+from roadstead.core.parameters import signature_of
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Call, is_async, is_implemented, refusal, whole_reply
 from roadstead.worker.encoding import as_dict
@@ -71,7 +71,7 @@ def _typed(message: Json, number: int) -> Any:
 
 def _with_fewer_arguments(method: Callable[..., Any]) -> Callable[..., Any]:
     """Agents often leave out the parameters that they do not use."""
-    parameters = inspect.signature(method).parameters
+    parameters = signature_of(method).parameters
     if len(parameters) >= 3 and all(p.kind is not p.KEYWORD_ONLY for p in parameters.values()):
         return method
     if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters.values()):

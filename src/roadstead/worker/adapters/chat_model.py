@@ -1,7 +1,6 @@
 """MLflow's ChatModel."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from mlflow.types.llm import ChatMessage, ChatParams
 from roadstead.core.completions import nested, openai_messages
 from roadstead.core.errors import bad_request
 from roadstead.core.items import Json, without_nulls
+from roadstead.core.parameters import signature_of
 from roadstead.core.request import Request
 from roadstead.worker.adapters.base import Call, is_async, is_implemented
 from roadstead.worker.adapters.plain import AnyChunks, any_reply
@@ -59,5 +59,5 @@ def _params(request: Request) -> Json:
 
 
 def _with_context(method: Callable[..., Any], context: Any) -> Callable[..., Any]:
-    parameters = inspect.signature(method).parameters
+    parameters = signature_of(method).parameters
     return functools.partial(method, context) if "context" in parameters or len(parameters) == 3 else method

@@ -10,6 +10,7 @@ import pydantic
 from mlflow.types.responses import ResponsesAgentRequest
 
 from roadstead.core.completions import openai_messages
+from roadstead.core.parameters import signature_of
 from roadstead.core.request import Request
 from roadstead.worker.adapters import free_form, plain
 from roadstead.worker.adapters.base import (
@@ -51,7 +52,7 @@ class FunctionAdapter:
         self.is_async = self._function is function and is_async(written)
         parameters = [
             parameter
-            for parameter in inspect.signature(function).parameters.values()
+            for parameter in signature_of(function).parameters.values()
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         ]
         if not parameters:

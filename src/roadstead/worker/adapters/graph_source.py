@@ -12,6 +12,8 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.runnables import RunnableSequence
 from langchain_core.vectorstores import VectorStoreRetriever
 
+from roadstead.core.parameters import signature_of
+
 _RUNS = ("invoke", "ainvoke", "stream", "astream", "batch", "abatch")
 _MODEL_FREE = (BasePromptTemplate, StrOutputParser, VectorStoreRetriever)
 _LIBRARIES = ("langchain", "langgraph", "mlflow", "roadstead")
@@ -71,7 +73,7 @@ class Source:
         """Whether middleware calls no model of its own, and returns what its handler gives."""
         if self._returns is None or any(self._model_calls(set())):
             return False
-        handlers = list(inspect.signature(self._function).parameters)[1:][-1:]
+        handlers = list(signature_of(self._function).parameters)[1:][-1:]
         returned = [_awaited(value) for value in self._returns]
         calls = (node for node in self._body if isinstance(node, ast.Call))
         return all(call in returned for call in calls if getattr(call.func, "id", None) in handlers)

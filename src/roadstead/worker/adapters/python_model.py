@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from roadstead.core.completions import openai_messages
 from roadstead.core.errors import bad_request
+from roadstead.core.parameters import signature_of
 from roadstead.core.request import Request
 from roadstead.worker import mlflow_private
 from roadstead.worker.adapters import free_form
@@ -122,7 +122,7 @@ class _Unlogged:
         return self._call(self.agent.predict_stream, data, params)
 
     def _call(self, method: Callable[..., Any], data: Any, params: Any) -> Any:
-        names = inspect.signature(method).parameters.keys()
+        names = signature_of(method).parameters.keys()
         takes_context = "context" in names or len(names - {"params"}) == 2
         arguments = (self.context, data) if takes_context else (data,)
         return method(*arguments, **({"params": params} if "params" in names else {}))
