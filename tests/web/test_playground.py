@@ -54,7 +54,8 @@ def test_a_conversation_with_its_steps_and_trace(server, page):
     expect(page.get_by_role("complementary", name="Trace")).to_contain_text("look_up_tides")
     assert_accessible(page)
     turn_id = answer.get_by_role("link", name="Open the logged turn").get_attribute("href").split("/")[-1]
-    assert server.row("tides", turn_id)["request"] == "When is high water?"
+    row = server.row("tides", turn_id)
+    assert (row["request"], row["origin"]) == ("When is high water?", "playground")
 
     expect(ask(page, "And tomorrow?")).to_contain_text("message 5")
     button(page, "New chat").click()

@@ -108,8 +108,11 @@ class Invocation:
             body=self._body,
             headers=_headers_for_agent(self._exchange) if reads_headers else {},
         )
-        if self._exchange.headers.get(b"x-roadstead-origin") == EVALUATION.encode():
-            self._mark_as_evaluation(turn)
+        match self._exchange.headers.get(b"x-roadstead-origin"):
+            case b"evaluation":
+                self._mark_as_evaluation(turn)
+            case b"playground":
+                turn.origin = "playground"
         if heading.request.state:
             await history.resume(self._services, turn)
         if self._caller.kind in (Kind.SERVICE, Kind.DELEGATE):

@@ -96,7 +96,8 @@ async def add_turns_to_dataset(
 
     entries, left_out = await services.database.read(read)
     if not entries:
-        raise bad_request(" ".join(["There is no turn to add.", *left_out[:1]]))
+        why = left_out[0] if left_out else "None was named, and nobody has assessed one."
+        raise bad_request(f"There is no turn to add. {why}")
     return await services.database.write(
         lambda db: _add(db, endpoint, dataset, caller.name, entries, left_out)
     )
