@@ -3,6 +3,7 @@
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -86,12 +87,16 @@ def throughput(run: Run, stream: bool) -> dict[str, float]:
 
 
 def first_token(run: Run) -> dict[str, float]:
-    """From writing the request to reading the first delta. The agent's own share is not taken off."""
-    replies = run.send(run.scaled(60), stream=True, connections=1, pause=0.05)
+    """From writing the request to reading the first delta, and that less the agent's own share."""
+    turns, pause = run.scaled(100), 0.05
+    replies = run.send(turns, stream=True, connections=1, pause=pause)
     run.await_recorded()
     if not replies.first_token_seconds:
         run.server.give_up(f"streamed no token: {run.tally}")
-    return {"ms": 1000 * statistics.median(replies.first_token_seconds)}
+    alone = [sys.executable, AGENTS / "alone.py", str(turns), str(pause)]
+    own = float(subprocess.check_output(alone, env=environment(), cwd=run.server.folder))
+    whole = 1000 * statistics.median(replies.first_token_seconds)
+    return {"ms": whole, "added_ms": whole - own}
 
 
 def waiting(run: Run) -> dict[str, float]:
