@@ -24,7 +24,7 @@ demo: .venv/.runtime-installed
 # The tests start hundreds of processes, which would each compile the source if Python may not write bytecode.
 test: .venv/.dev-installed
 	@$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 # PyTorch comes through pip, which may be set up to find a CPU build. uv would fetch gigabytes of CUDA.
 test-tools: .venv/.dev-installed web/node_modules tests/snippets/node_modules

@@ -23,3 +23,10 @@ def database(database_url):
     with closing(Database(database_url)) as opened:
         opened.migrate()
         yield opened
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests run together in one process, so its servers start once, and stop when it is done."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))

@@ -3,7 +3,7 @@ import pytest
 from tests.faults.rig import BOTH, Rig
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def rig(tmp_path_factory):
     env = {"ROADSTEAD_KEEP_ALIVE_SECONDS": "0.2", "ROADSTEAD_SECRET_KEY": "key-of-the-server"}
     env |= {"DATABRICKS_TOKEN": "token-of-a-workspace", "SHELL_SETTING": "inherited"}

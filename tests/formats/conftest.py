@@ -8,7 +8,7 @@ from tests.support.server import Server
 AGENTS = ("responder", "chatter", "plain_responder", "plain_chatter")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def server(tmp_path_factory):
     files = [Path(__file__).parent / "agents" / f"{name}.py" for name in AGENTS]
     env = {"ROADSTEAD_KEEP_ALIVE_SECONDS": "0.1"}
