@@ -36,7 +36,6 @@ class Worker:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._stage: Stage | None = None
-        self._pool = TurnThreads()
 
     def run(self, source: Path) -> None:
         # The reader starts first, so a server that dies leaves no worker behind, even one that hangs at load.
@@ -75,7 +74,7 @@ class Worker:
         adapter = loading.load(source)
         loop = asyncio.new_event_loop()
         loop.set_default_executor(ThreadPoolExecutor(MAX_THREADS))
-        return Stage(adapter, self._link, tracer, loop, {})
+        return Stage(adapter, self._link, tracer, loop, TurnThreads(), {})
 
     def _read(self) -> None:
         try:
@@ -95,7 +94,7 @@ class Worker:
         assert self._stage is not None
         if kind == Kind.START:
             self._stage.turns[number] = started = Turn(number, self._stage)
-            self._pool.run(functools.partial(started.run, payload))
+            self._stage.threads.run(functools.partial(started.run, payload))
         elif turn := self._stage.turns.get(number):
             if kind == Kind.CREDIT:
                 turn.credit(int(payload))

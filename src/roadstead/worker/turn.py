@@ -25,6 +25,7 @@ from roadstead.worker.adapters.base import Adapter, Call
 from roadstead.worker.encoding import to_json
 from roadstead.worker.link import Link
 from roadstead.worker.tracing import Trace, Tracer
+from roadstead.worker.turn_threads import TurnThreads
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Stage:
     link: Link
     tracer: Tracer
     loop: asyncio.AbstractEventLoop
+    threads: TurnThreads
     turns: dict[int, "Turn"]
 
     def __post_init__(self) -> None:
@@ -113,9 +115,8 @@ class Turn:
 
     @property
     def _deliver_soonest(self) -> Callable[[int, Kind, bytes], None]:
-        """Beside other turns, what is posted leaves with their frames."""
-        link, turns = self._stage.link, self._stage.turns
-        return link.post if len(turns) > (self._number in turns) else link.send
+        """While other turns queue for the interpreter, what is posted leaves with their frames."""
+        return self._stage.link.post if self._stage.threads.has_backlog else self._stage.link.send
 
     def _emit(self, events: Iterable[Any], last: bool = False) -> None:
         link = self._stage.link

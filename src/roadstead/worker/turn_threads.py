@@ -26,8 +26,13 @@ class TurnThreads:
         self._jobs: deque[Job] = deque()
         # The alarms of idle threads. The latest is used first, so the threads of a past burst can leave.
         self._idle: list[SimpleQueue[None]] = []
+        self._all: set[SimpleQueue[None]] = set()
         self._on_their_way = 0
         self._counting = threading.Lock()
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._jobs)
 
     def run(self, job: Job) -> None:
         self._jobs.append(job)
@@ -53,11 +58,13 @@ class TurnThreads:
 
     def _work(self) -> None:
         alarm: SimpleQueue[None] = SimpleQueue()
+        self._all.add(alarm)
         while True:
             self._count_arrival()
             while job := self._next_job():
                 contextvars.Context().run(job)
             if not self._is_called_again(alarm):
+                self._all.remove(alarm)
                 return
 
     def _next_job(self) -> Job | None:
@@ -66,7 +73,7 @@ class TurnThreads:
         except IndexError:
             return None
         # Each thread that waits for the interpreter wakes once an interval. With hundreds, little else gets done.
-        busy = threading.active_count() - len(self._idle)
+        busy = len(self._all) - len(self._idle)
         sys.setswitchinterval(max(_USUAL_SWITCH_SECONDS, busy * _SWITCH_SECONDS_PER_THREAD))
         if self._jobs:
             self._call_a_thread()
