@@ -1,5 +1,6 @@
 """The measures. Each takes a running server, and gives its figures by name."""
 
+import copy
 import shutil
 import statistics
 import subprocess
@@ -147,9 +148,14 @@ def memory(run: Run) -> dict[str, float]:
 
 
 def startup(run: Run) -> dict[str, float]:
+    """Medians of fresh starts. The very first would also be the one to read Python's files from the disk."""
+    starts = [copy.copy(run.server) for _ in range(run.scaled(5))]
+    for server in starts:
+        with server.running():
+            pass
     figures = {
-        "seconds": run.server.start_seconds,
-        "first_request_ms": 1000 * run.server.first_request_seconds,
+        "seconds": statistics.median(server.start_seconds for server in starts),
+        "first_request_ms": 1000 * statistics.median(server.first_request_seconds for server in starts),
     }
     if isinstance(run.server, Roadstead):
         figures["help_seconds"] = statistics.median(time_help() for _ in range(5))
