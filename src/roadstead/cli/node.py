@@ -49,7 +49,6 @@ def load_settings(**given: Any) -> Settings:
 
 
 def run(settings: Settings, sources: Sequence[str], **options: Any) -> None:
-    memory.before_loading()
     configure_logs()
     _allow_many_connections()
     with _alone_with(settings), _listen(settings) as listener:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from cyclopts import App
 
+from roadstead.cli import memory
+
 _DEMO = Path(__file__).parents[2] / "demo"
 _INDEX = "demo.documents"
 
@@ -30,6 +32,7 @@ def demo(
         data: The folder for the database, logs and keys (~/.roadstead/data).
         no_open: Do not open the playground in a browser.
     """
+    memory.before_loading()
     from roadstead.cli import node
 
     if model_url:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from cyclopts import App
 
+from roadstead.cli import memory
+
 
 def register(app: App) -> None:
     app.command(serve)
@@ -33,6 +35,7 @@ def serve(
         on_behalf_of: Let the agent act for each turn's caller.
         reload: Follow edits. A change that does not load leaves the old code serving.
     """
+    memory.before_loading()
     from roadstead.cli import node
 
     settings = node.load_settings(host=host, port=port, data=data, database=database)
