@@ -151,6 +151,7 @@ def startup(run: Run) -> dict[str, float]:
     """Medians of fresh starts. The very first would also be the one to read Python's files from the disk."""
     starts = [copy.copy(run.server) for _ in range(run.scaled(5))]
     for server in starts:
+        server.is_restart = True
         with server.running():
             pass
     figures = {

@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks.agents.texts import TOKENS, WAITING_TOKENS
 from benchmarks.load import WHOLE, Call, send
+from roadstead.store.database import Database
 
 AGENTS = Path(__file__).parent / "agents"
 BIN = Path(sys.executable).parent
@@ -39,6 +40,8 @@ class Server:
     name: str
     path = "/invocations"
     ready_path = "/health"
+    # Whether its database is there before it starts. MLflow's always is.
+    is_restart = False
 
     def __init__(self, *, agent="quick", tracing=True, workers=None):
         self.agent, self.tracing, self.workers = agent, tracing, workers
@@ -150,6 +153,9 @@ class Roadstead(Server):
     ready_path = "/ready"
 
     def prepare(self):
+        if self.is_restart:
+            with closing(Database(f"sqlite:///{self.folder}/data/roadstead.db")) as database:
+                database.migrate()
         self.path = f"/serving-endpoints/{self.agent}/invocations"
         source = AGENTS / f"{self.agent}.py"
         command = [
