@@ -139,13 +139,12 @@ def _with_tokens(launch: Launch, plan: Plan) -> tuple[Launch, str | None]:
     env = with_server(
         launch.env, {"ROADSTEAD_URL": plan.lender.url, "ROADSTEAD_TOKEN": lent["service_token"]}
     )
+    token = lent["callers_token"]
     # Databricks' clients would send the caller's token to a host that the user gave.
-    if lent["callers_token"] is None or "DATABRICKS_HOST" in plan.env:
+    if token is None or "DATABRICKS_HOST" in plan.env:
         return replace(launch, env=env), None
     # A worker hides the values of such variables in all that it reports.
-    return replace(launch, env={**env, "ROADSTEAD_CALLERS_TOKEN": lent["callers_token"]}), lent[
-        "callers_token"
-    ]
+    return replace(launch, env={**env, "ROADSTEAD_CALLERS_TOKEN": token}), token
 
 
 def _request(ready: Ready, plan: Plan, stream: bool) -> Request | None:

@@ -4,7 +4,7 @@ from roadstead.auth.directory import Directory
 from roadstead.auth.principal import Kind, Principal
 from roadstead.core.errors import Code, RoadsteadError
 from roadstead.server.cookies import session_secret
-from roadstead.server.http import MAX_BODY_BYTES, Exchange, Headers
+from roadstead.server.http import Exchange, Headers
 
 # A path that ends in `*` stands for all that start so.
 OPEN_ROUTES = (
@@ -47,8 +47,9 @@ _DEFAULT_HEADERS = {
 class GuardedExchange(Exchange):
     """A stranger's body must be small, and an answer has the security headers unless it sets its own."""
 
-    async def body(self) -> bytes:
-        return await self._body_within(MAX_BODY_BYTES if "user" in self.scope else _STRANGERS_BODY_BYTES)
+    @property
+    def body_limit(self) -> int:
+        return super().body_limit if "user" in self.scope else _STRANGERS_BODY_BYTES
 
     async def start(self, status: int, headers: Headers) -> None:
         own = list(headers)

@@ -76,10 +76,12 @@ class Exchange:
                 return None
         return value.strip().decode("latin-1") if scheme.lower() == b"bearer" else None
 
-    async def body(self) -> bytes:
-        return await self._body_within(MAX_BODY_BYTES)
+    @property
+    def body_limit(self) -> int:
+        return MAX_BODY_BYTES
 
-    async def _body_within(self, limit: int) -> bytes:
+    async def body(self) -> bytes:
+        limit = self.body_limit
         # Most bodies come with their headers, and need no timer.
         if BODY_HAS_ARRIVED in self.scope["state"] and 0 < self._declared_size <= limit:
             return _piece_of(await self.receive())

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from json import dumps
 from typing import Any
 
-from cyclopts import App
+from cyclopts import App, Parameter
 
 from roadstead.cli.output import print_json, print_table
 from roadstead.core.errors import bad_request, not_found
@@ -125,27 +126,35 @@ def list_tokens(*, json: bool = False) -> None:
     _show(_call("GET", "tokens"), ("id", "user", "created_at", "expires_at", "made_with", "comment"), json)
 
 
-def revoke_token(
-    token_id: str,
-    /,
-    *,
-    all: bool = False,
-    only: bool = False,
-    keep: list[str] | None = None,
-    json: bool = False,
-) -> None:
-    """End a token and its browser sessions, and the tokens and clients that were made with it.
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class MadeWithIt:
+    """What becomes of the tokens and clients that were made with the one that is revoked.
 
-    Parameters
-    ----------
-    all
-        End those that were made with it, whoever they belong to. What you run this with stays.
-    only
-        Keep all that were made with it.
-    keep
-        Keep the one with this id, and end the rest. May be repeated.
+    Args:
+        all: End those that were made with it, whoever they belong to. What you run this with stays.
+        only: Keep all that were made with it.
+        keep: Keep the one with this id, and end the rest. May be repeated.
     """
-    _revoke("tokens", token_id, all, only, keep, json)
+
+    all: bool = False
+    only: bool = False
+    keep: list[str] | None = None
+
+    def query(self) -> dict[str, Any]:
+        if self.all + self.only + bool(self.keep) > 1:
+            raise bad_request("Give only one of --all, --only and --keep.")
+        if self.all or self.only:
+            return {"made_with_it": "keep" if self.only else "revoke"}
+        return {"keep": self.keep or []}
+
+
+_UNDECIDED = MadeWithIt()
+
+
+def revoke_token(token_id: str, /, *, made: MadeWithIt = _UNDECIDED, json: bool = False) -> None:
+    """End a token and its browser sessions, and the tokens and clients that were made with it."""
+    _revoke("tokens", token_id, made, json)
 
 
 def create_client(user: str, /, *, comment: str = "", json: bool = False) -> None:
@@ -162,27 +171,9 @@ def list_clients(*, json: bool = False) -> None:
     _show(_call("GET", "oauth-clients"), ("client_id", "user", "created_at", "made_with", "comment"), json)
 
 
-def revoke_client(
-    client_id: str,
-    /,
-    *,
-    all: bool = False,
-    only: bool = False,
-    keep: list[str] | None = None,
-    json: bool = False,
-) -> None:
-    """End a client and its access tokens, and the tokens and clients that were made with it.
-
-    Parameters
-    ----------
-    all
-        End those that were made with it, whoever they belong to. What you run this with stays.
-    only
-        Keep all that were made with it.
-    keep
-        Keep the one with this id, and end the rest. May be repeated.
-    """
-    _revoke("oauth-clients", client_id, all, only, keep, json)
+def revoke_client(client_id: str, /, *, made: MadeWithIt = _UNDECIDED, json: bool = False) -> None:
+    """End a client and its access tokens, and the tokens and clients that were made with it."""
+    _revoke("oauth-clients", client_id, made, json)
 
 
 def grant(name: str, principal: str, level: str, /) -> None:
@@ -231,13 +222,8 @@ def _call(method: str, *segments: str, **options: Any) -> Any:
     return Client().call(method, path(*segments), **options)
 
 
-def _revoke(
-    collection: str, target_id: str, ends_all: bool, only: bool, keep: list[str] | None, as_json: bool
-) -> None:
-    if ends_all + only + bool(keep) > 1:
-        raise bad_request("Give only one of --all, --only and --keep.")
-    choice = {"made_with_it": "keep" if only else "revoke"} if ends_all or only else {"keep": keep or []}
-    done = _call("DELETE", collection, target_id, params=choice)
+def _revoke(collection: str, target_id: str, made: MadeWithIt, as_json: bool) -> None:
+    done = _call("DELETE", collection, target_id, params=made.query())
     if as_json:
         print_json(done)
         return
